@@ -1,0 +1,1 @@
+"""Builds what the lab boots and serves: the root file system, packages and images."""
