@@ -1,0 +1,1 @@
+"""Turns bare servers into a GPU Kubernetes cluster."""

@@ -1,0 +1,146 @@
+"""Debian packages, on hosts where another apt may be at work."""
+
+import os
+import re
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from .errors import Refusal
+from .host import Host, failure_of
+from .step import Change, Impact
+
+LOCK_PATIENCE = 900
+_LOCKS = ("/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/lib/apt/lists/lock")
+_LOCKED = re.compile(r"Could not get lock|Unable to (acquire|lock)|locked by another process")
+# needrestart would restart services after an install, and nobody could answer debconf.
+_QUIET = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_MODE": "l", "NEEDRESTART_SUSPEND": "1"}
+_LISTS_ARE_FRESH = "/run/gpucluster/apt-updated"
+_LARGEST_KEY = 1 << 20
+
+
+def installed(host: Host) -> dict[str, str]:
+    """The version of each installed package."""
+    return {
+        name: fields["Version"] for name, fields in _status(host) if fields["Status"].endswith(" installed")
+    }
+
+
+def held(host: Host) -> set[str]:
+    return {name for name, fields in _status(host) if fields["Status"].startswith("hold ")}
+
+
+def _status(host: Host) -> Iterator[tuple[str, dict[str, str]]]:
+    for stanza in (host.read("/var/lib/dpkg/status") or "").split("\n\n"):
+        fields = dict(re.findall(r"^(Package|Status|Version): (.*)$", stanza, re.MULTILINE))
+        if len(fields) == 3:
+            yield fields["Package"], fields
+
+
+def packages(host: Host, wanted: Sequence[str], impact: Impact = Impact.NONE) -> Iterator[Change]:
+    """The change that installs packages, each given as `name` or `name=version`, where `*` may end it."""
+    present = installed(host)
+    missing = []
+    for package in wanted:
+        name, _, version = package.partition("=")
+        if name not in present or not fnmatchcase(present[name], version or "*"):
+            missing.append(package)
+    if missing:
+        yield Change(f"install {' '.join(missing)}", lambda: install(host, missing), impact)
+
+
+def holds(host: Host, names: Sequence[str]) -> Iterator[Change]:
+    """The change that keeps upgrades away from packages."""
+    loose = sorted(set(names) - held(host))
+    if loose:
+        yield Change(f"hold {' '.join(loose)}", lambda: patiently(host, "apt-mark", "hold", *loose))
+
+
+def repository(host: Host, name: str, url: str, key_url: str) -> Iterator[Change]:
+    """The change that adds a flat repository, trusted for its own key alone."""
+    source = f"/etc/apt/sources.list.d/gpucluster-{name}.list"
+    # apt tells an armored key from a binary one by the file's name.
+    keys = {
+        armored: f"/etc/apt/keyrings/gpucluster-{name}.{end}" for armored, end in ((1, "asc"), (0, "gpg"))
+    }
+    entries = {key: f"# Key: {key_url}\ndeb [signed-by={key}] {url} /\n" for key in keys.values()}
+
+    def add() -> None:
+        content = download(host, key_url, _LARGEST_KEY)
+        key = keys[b"BEGIN PGP PUBLIC KEY" in content]
+        host.write(key, content)
+        host.remove(_LISTS_ARE_FRESH)
+        host.write(source, entries[key])
+
+    if not any(host.exists(key) and host.read(source) == entry for key, entry in entries.items()):
+        yield Change(f"add the apt repository {url}", add)
+
+
+def download(host: Host, url: str, limit: int) -> bytes:
+    proxies = {name.removesuffix("_proxy"): value for name, value in host.proxy.items() if name.islower()}
+    direct = urllib.request.proxy_bypass_environment(  # type: ignore[attr-defined]
+        urllib.request.Request(url).host, proxies
+    )
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if direct else proxies))
+    try:
+        with opener.open(url, timeout=60) as response:
+            content: bytes = response.read(limit + 1)
+    except (urllib.error.URLError, OSError) as error:
+        raise Refusal(
+            f"{url} could not be downloaded: {error}. If this host has no way to it, set a mirror or a "
+            "proxy under `site`."
+        ) from None
+    if len(content) > limit:
+        raise Refusal(f"{url} holds more than {limit} bytes, so it is not the file we expect. Check the URL.")
+    return content
+
+
+def update(host: Host) -> None:
+    """Fetch the package lists, at most once in ten minutes."""
+    stamp = host.path(_LISTS_ARE_FRESH)
+    if not stamp.exists() or time.time() - stamp.stat().st_mtime > 600:
+        patiently(host, "apt-get", "update", "-qq", "-o", "Acquire::Retries=3")
+        host.write(_LISTS_ARE_FRESH, "")
+
+
+def install(host: Host, wanted: Sequence[str]) -> None:
+    if any(host.path("/var/lib/dpkg/updates").glob("[0-9]*")):
+        patiently(host, "dpkg", "--configure", "-a", "--force-confold")  # An earlier run was cut short.
+    update(host)
+    try:
+        patiently(
+            host,
+            *("apt-get", "install", "-y", "-qq", "--no-install-recommends", "--no-remove"),
+            *("--allow-downgrades", "--allow-change-held-packages"),
+            *("-o", "Dpkg::Options::=--force-confold", "-o", "Acquire::Retries=3", "--", *wanted),
+        )
+    except Refusal:
+        host.remove(_LISTS_ARE_FRESH)  # The cure may be a package that the repository gains.
+        raise
+
+
+def patiently(host: Host, *argv: str) -> str:
+    """Run apt or dpkg, waiting for whoever holds their locks."""
+    deadline = time.monotonic() + LOCK_PATIENCE
+    while True:
+        result = host.attempt(*argv, timeout=3600, env=_QUIET | host.proxy)
+        if result.returncode == 0:
+            return result.stdout
+        if not _LOCKED.search(result.stderr):
+            raise failure_of(result)
+        if time.monotonic() >= deadline:
+            raise Refusal(
+                f"apt has been locked for {LOCK_PATIENCE // 60} minutes by {_lock_holder(host)}. "
+                "Let it finish, or stop it, and run again. Do not delete the lock."
+            )
+        time.sleep(2)
+
+
+def _lock_holder(host: Host) -> str:
+    inodes = {str(os.stat(host.path(lock)).st_ino) for lock in _LOCKS if host.exists(lock)}
+    for pid, inode in re.findall(r"WRITE (\d+) \S+:(\d+) ", host.read("/proc/locks") or ""):
+        if inode in inodes:
+            return f"process {pid} ({(host.read(f'/proc/{pid}/comm') or 'gone').strip()})"
+    return "another process"

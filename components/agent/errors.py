@@ -1,0 +1,12 @@
+"""How the agent stops."""
+
+REBOOTING = 75
+"""The exit status of a run that goes on after a reboot."""
+
+
+class Refusal(Exception):
+    """Something that a person must settle. The text says what was found and what to do."""
+
+
+class CommandFailed(Refusal):
+    """A program that the agent ran did not succeed."""

@@ -1,0 +1,1 @@
+"""One module per thing that the agent keeps right on a host."""

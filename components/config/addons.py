@@ -1,0 +1,54 @@
+"""The add-ons' settings."""
+
+from typing import Any
+
+from pydantic.alias_generators import to_snake
+
+from .base import Section
+from .versions import ADDONS, Pin
+
+
+class Addon(Section):
+    version: str | None = None
+    """Default: the version that this release pins."""
+    source: str | None = None
+    """A chart's repository, `oci://` reference or folder; a manifest's URL or file; a plugin's image."""
+    values: dict[str, Any] = {}
+    """Merged over ours: a chart's values, or the `spec` of the operator's resource or the DaemonSet."""
+
+
+class OptionalAddon(Addon):
+    enabled: bool | None = None
+    """Default: where the pools need it."""
+
+
+class Addons(Section):
+    flannel: Addon = Addon()
+    """The pod network."""
+    local_path: OptionalAddon = OptionalAddon()
+    """The default StorageClass, on each node's own disk."""
+    gpu_operator: OptionalAddon = OptionalAddon()
+    """NVIDIA's GPU Operator."""
+    hami: Addon = Addon()
+    """HAMi, for pools of mode `hami`."""
+    device_plugin: Addon = Addon()
+    """NVIDIA's device plugin, where the operator is off."""
+    rdma_plugin: Addon = Addon()
+    """The RDMA device plugin, for pools with `rdma`."""
+    kubevirt: Addon = Addon()
+    """KubeVirt, for pools of mode `passthrough` or `vgpu`."""
+    cdi: Addon = Addon()
+    """KubeVirt's disk importer."""
+    kubevirt_gpu_plugin: Addon = Addon()
+    """The plugin that advertises passed-through GPUs."""
+
+    def settings(self, key: str) -> Addon:
+        """An add-on's section, by its key in the file."""
+        addon: Addon = getattr(self, to_snake(key))
+        return addon
+
+    def pin(self, key: str) -> Pin:
+        """The version and source to install: the stack's, else ours."""
+        ours, theirs = ADDONS[key], self.settings(key)
+        version = theirs.version or ours.version
+        return Pin(ours.name, version, (theirs.source or ours.source).replace("{version}", version))

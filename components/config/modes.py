@@ -1,0 +1,38 @@
+"""What follows from a GPU pool's `mode`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from .gpu import ModeName
+from .stack import Stack
+
+
+@dataclass(frozen=True)
+class Mode:
+    workloads: Literal["containers", "vms"]
+    host_binding: Literal["nvidia-driver", "vfio-pci", "vgpu-manager"]
+    operator: Literal["required", "default", "on-request"]
+    operator_workload: Literal["container", "vm-passthrough", "vm-vgpu"]
+
+
+MODES: dict[ModeName, Mode] = {
+    "hami": Mode("containers", "nvidia-driver", "default", "container"),
+    "device-plugin": Mode("containers", "nvidia-driver", "default", "container"),
+    "mig": Mode("containers", "nvidia-driver", "required", "container"),
+    "time-slicing": Mode("containers", "nvidia-driver", "required", "container"),
+    "passthrough": Mode("vms", "vfio-pci", "on-request", "vm-passthrough"),
+    "vgpu": Mode("vms", "vgpu-manager", "default", "vm-vgpu"),
+}
+
+MODE_LABEL = "gpucluster.io/gpu-mode"
+POOL_LABEL = "gpucluster.io/pool"
+
+
+def modes_in(stack: Stack) -> set[ModeName]:
+    return {mode for pool in stack.pools.values() if (mode := stack.mode_of(pool))}
+
+
+def uses_operator(stack: Stack) -> bool:
+    if stack.addons.gpu_operator.enabled is not None:
+        return stack.addons.gpu_operator.enabled
+    return any(MODES[mode].operator != "on-request" for mode in modes_in(stack))

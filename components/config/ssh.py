@@ -1,0 +1,36 @@
+"""How hosts are reached."""
+
+from pydantic import SecretStr
+
+from .base import Section
+
+
+class Bastion(Section):
+    host: str
+    """Name or address of the jump host."""
+    port: int = 22
+    """Its SSH port."""
+    user: str | None = None
+    """Its account. Default: the nodes' user."""
+    private_key: SecretStr | None = None
+    """Its key, as a secret. Default: the nodes' key."""
+    host_key: str | None = None
+    """Its ed25519 or ECDSA host key, as in `authorized_keys`."""
+
+
+class Ssh(Section):
+    """A node's settings lie over its pool's, and those over the stack's."""
+
+    user: str | None = None
+    """An account that is root or has sudo without a password. Default: root."""
+    port: int | None = None
+    """The SSH port. Default: 22."""
+    private_key: SecretStr | None = None
+    """A private key without a passphrase, as a secret. Default: the SSH agent."""
+    bastion: Bastion | None = None
+    """A jump host."""
+
+
+class NodeSsh(Ssh):
+    host: str | None = None
+    """Name or address for SSH, where it uses another network than the cluster."""

@@ -1,0 +1,55 @@
+"""The whole stack file."""
+
+from functools import cached_property
+from typing import Literal
+
+from .addons import Addons
+from .base import Section
+from .gpu import ModeName
+from .inventory import Node, resolve_nodes
+from .kubernetes import Containerd, Kubernetes, Maintenance
+from .namespaces import Namespace
+from .pools import Pool
+from .site import Site
+from .ssh import Ssh
+
+
+class Stack(Section):
+    pools: dict[str, Pool]
+    """The nodes, in pools of like machines."""
+    name: str | None = None
+    """The cluster's name, which its hosts record. Default: the stack's."""
+    topology: ModeName = "hami"
+    """The mode of GPU pools that name none."""
+    platforms: list[Literal["gshare", "cosmicac"]] = []
+    """Adds the labels and objects that a platform expects."""
+    protect: bool = True
+    """`pulumi destroy` is refused before it touches anything."""
+    retire: list[str] = []
+    """Control planes and storage nodes that may leave."""
+    kubernetes: Kubernetes = Kubernetes()
+    """Version, addresses and patches."""
+    containerd: Containerd = Containerd()
+    """The container runtime."""
+    ssh: Ssh = Ssh()
+    """How hosts are reached."""
+    maintenance: Maintenance = Maintenance()
+    """Limits on drains and reboots."""
+    site: Site = Site()
+    """Where downloads come from."""
+    namespaces: dict[str, Namespace] = {}
+    """Workload namespaces, by name."""
+    addons: Addons = Addons()
+    """Each add-on's version, source and values."""
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        """Every node, sorted by name, with what it inherits worked out."""
+        return resolve_nodes(self.pools, self.ssh, self.topology)
+
+    @cached_property
+    def control_planes(self) -> list[Node]:
+        return [node for node in self.nodes if node.role == "control-plane"]
+
+    def mode_of(self, pool: Pool) -> ModeName | None:
+        return (pool.gpu.mode or self.topology) if pool.gpu else None

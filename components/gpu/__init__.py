@@ -1,0 +1,1 @@
+"""GPUs for containers."""

@@ -1,0 +1,1 @@
+"""Shared by the features: add-on releases and the API client."""

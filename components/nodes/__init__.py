@@ -1,0 +1,1 @@
+"""The cluster's identity, its roster, and the commands that make a host a node."""

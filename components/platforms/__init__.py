@@ -1,0 +1,1 @@
+"""What the platforms that run on a cluster expect of it."""
