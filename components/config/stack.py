@@ -12,6 +12,7 @@ from .namespaces import Namespace
 from .pools import Pool
 from .site import Site
 from .ssh import Ssh
+from .vgpu import Vgpu
 
 
 class Stack(Section):
@@ -39,6 +40,8 @@ class Stack(Section):
     """Where downloads come from."""
     namespaces: dict[str, Namespace] = {}
     """Workload namespaces, by name."""
+    vgpu: Vgpu = Vgpu()
+    """The vGPU Manager and licence, for pools of mode `vgpu`."""
     addons: Addons = Addons()
     """Each add-on's version, source and values."""
 
