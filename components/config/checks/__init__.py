@@ -1,0 +1,9 @@
+"""Checks that compare one part of a stack with another."""
+
+from collections.abc import Callable, Iterator
+
+from ..problems import Problem
+from ..stack import Stack
+
+CHECKS: list[Callable[[Stack], Iterator[Problem]]] = [
+]

@@ -1,0 +1,12 @@
+"""Marks that a field's type can carry in `Annotated`."""
+
+from enum import Enum, auto
+
+
+class Mark(Enum):
+    LOWER_CASE = auto()
+    """Text that is read in lower case. Two keys of a map that differ only in case are refused."""
+    KEEPS_SECRETS = auto()
+    """A free-form map whose leaves may be secrets."""
+    LATER = auto()
+    """A key that is checked, but that this release does not act on."""
