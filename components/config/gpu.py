@@ -43,3 +43,21 @@ class HostDevice(Section):
     """The name that VMs ask for. Default: derived."""
     addresses: list[str] = []
     """PCI addresses, to take only some devices."""
+
+
+class Hami(Section):
+    """A pod can choose otherwise, by the annotations `hami.io/{node,gpu}-scheduler-policy`."""
+
+    node_policy: Literal["binpack", "spread"] = "binpack"
+    """Fill one node before the next, or take the emptiest."""
+    gpu_policy: Literal["binpack", "spread", "topology-aware", "mutex", "numa"] = "spread"
+    """How cards are chosen within a node."""
+
+
+class Rdma(Section):
+    link_type: Literal["infiniband", "ether"] = "infiniband"
+    """`ether` is RoCE. Name `interfaces` with it, or pods get the uplink's adapter too."""
+    interfaces: list[str] = []
+    """Only the adapters behind these network interfaces."""
+    pods_per_node: int = 63
+    """How many pods can hold the adapters at once. Each gets all of them."""

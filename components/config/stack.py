@@ -5,7 +5,7 @@ from typing import Literal
 
 from .addons import Addons
 from .base import Section
-from .gpu import ModeName
+from .gpu import Hami, ModeName, Rdma
 from .inventory import Node, resolve_nodes
 from .kubernetes import Containerd, Kubernetes, Maintenance
 from .namespaces import Namespace
@@ -40,6 +40,10 @@ class Stack(Section):
     """Where downloads come from."""
     namespaces: dict[str, Namespace] = {}
     """Workload namespaces, by name."""
+    hami: Hami = Hami()
+    """Where HAMi places pods."""
+    rdma: Rdma = Rdma()
+    """Which adapters the pods of pools with `rdma` get."""
     vgpu: Vgpu = Vgpu()
     """The vGPU Manager and licence, for pools of mode `vgpu`."""
     addons: Addons = Addons()

@@ -10,6 +10,8 @@ NVIDIA_TOOLKIT = "1.20.0-1"
 NVIDIA_TOOLKIT_APT = "https://nvidia.github.io/libnvidia-container/stable/deb/$(ARCH)/"
 NVIDIA_TOOLKIT_KEY = "https://nvidia.github.io/libnvidia-container/gpgkey"
 
+OPERATOR_DRIVER = "595.91.07"
+HAMI_CERTGEN = "v1.1.1"
 BUSYBOX_IMAGE = "docker.io/library/busybox:1.37.0"
 
 

@@ -1,0 +1,57 @@
+"""What HAMi's plugin is told about each node, in the keys of its `config.json`."""
+
+import json
+from typing import Any
+
+from .containers import override
+from .gpu import Gpu
+from .inventory import Node
+from .stack import Stack
+
+USER_CONFIG = "devicePlugin.nodeConfiguration.config"
+SPLIT_COUNT = "devicesplitcount"
+
+
+def pool_settings(stack: Stack, gpu: Gpu) -> dict[str, Any]:
+    if gpu.sharing == "exclusive":
+        # HAMi has no exclusive nodes. One container per card makes one.
+        return {SPLIT_COUNT: 1, "devicememoryscaling": 1, "devicecorescaling": 1}
+    return {
+        SPLIT_COUNT: gpu.split_count or _chart_default(stack, "deviceSplitCount", 10),
+        "devicememoryscaling": gpu.memory_scaling or _chart_default(stack, "deviceMemoryScaling", 1),
+        "devicecorescaling": gpu.core_scaling or _chart_default(stack, "deviceCoreScaling", 1),
+    }
+
+
+def node_settings(stack: Stack, node: Node) -> dict[str, Any]:
+    assert node.pool.gpu
+    ours = {"name": node.name, "operatingmode": "hami-core", **pool_settings(stack, node.pool.gpu)}
+    return ours | user_entries(stack).get(node.name, {})
+
+
+def user_entries(stack: Stack) -> dict[str, dict[str, Any]]:
+    """The user's own `nodeconfig` entries by node name. Raises ValueError if they are malformed."""
+    given = override(stack, "hami", USER_CONFIG)
+    if not given:
+        return {}
+    document = json.loads(given) if isinstance(given, str) else given
+    entries = document.get("nodeconfig") if isinstance(document, dict) else None
+    if not isinstance(entries, list):
+        raise ValueError("it has no list `nodeconfig`")
+    for entry in entries:
+        if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
+            raise ValueError("an entry of `nodeconfig` has no `name`")
+        if not is_count(entry.get(SPLIT_COUNT, 1)):
+            raise ValueError(f"`{SPLIT_COUNT}` of {entry['name']} is not a whole number above 0")
+        left_out = entry.get("filterdevices", {})
+        if not isinstance(left_out, dict) or not all(isinstance(ids, list) for ids in left_out.values()):
+            raise ValueError(f"`filterdevices` of {entry['name']} is not a map of lists")
+    return {entry["name"]: entry for entry in entries}
+
+
+def is_count(value: Any) -> bool:
+    return type(value) is int and value > 0
+
+
+def _chart_default(stack: Stack, key: str, ours: int) -> Any:
+    return override(stack, "hami", f"devicePlugin.{key}") or ours

@@ -1,0 +1,93 @@
+"""Puts the container modes' operators and plugins into the cluster."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pulumi
+import pulumi_kubernetes as k8s
+
+from ..config.containers import container_pools, uses_hami
+from ..config.modes import modes_in, uses_operator
+from ..config.stack import Stack
+from ..kube.feature import PRIVILEGED, Feature, Target, mark_secrets
+from .device_plugin import device_plugin
+from .hami import HAMI_NAMESPACE, IGNORED_BY_HAMI, NODE_CONFIG, hami_chart, node_config
+from .operator import OPERATOR_NAMESPACE, driver_image, operator_chart
+from .plugins import PLUGIN_NAMESPACE, RUNTIME_CLASS, DaemonSet
+from .rdma import RDMA_CONFIG, rdma_config, rdma_plugin
+
+
+class ContainerGpus(Feature):
+    """Nothing here waits for a DaemonSet, which one absent or broken node would hold up.
+
+    The verification at the end of `up` waits for each node's resources instead.
+    """
+
+    def __init__(self, stack: Stack, target: Target, vm_operator_values: Mapping[str, Any]) -> None:
+        super().__init__("gpucluster:gpu:ContainerGpus", "container-gpus", target)
+        self.operator_namespace: k8s.core.v1.Namespace | None = None
+        self.before_nodes: list[pulumi.Resource] = []
+        """What a plugin reads once at its start, and so must be there before its node joins."""
+
+        pools = container_pools(stack)
+        ready: list[pulumi.Resource] = [self._runtime_class()] if pools else []
+        if uses_operator(stack):
+            ready.append(self._operator(stack, vm_operator_values, ready))
+        elif "device-plugin" in modes_in(stack):
+            self._daemon_set(device_plugin(stack), *ready)
+        if uses_hami(stack):
+            self._hami(stack, ready)
+        if any(pool.rdma for _, pool, _ in pools):
+            config = self._config_map(RDMA_CONFIG, PLUGIN_NAMESPACE, rdma_config(stack))
+            self._daemon_set(rdma_plugin(stack), config)
+        self.register_outputs({})
+
+    def _runtime_class(self) -> pulumi.Resource:
+        return k8s.node.v1.RuntimeClass(
+            self.named("nvidia-runtime-class"),
+            metadata={"name": RUNTIME_CLASS},
+            handler=RUNTIME_CLASS,
+            opts=self.options(),
+        )
+
+    def _operator(
+        self, stack: Stack, vm_values: Mapping[str, Any], after: list[pulumi.Resource]
+    ) -> pulumi.Resource:
+        # The validator's pods name their node, which HAMi's webhook would refuse.
+        labels = PRIVILEGED | (IGNORED_BY_HAMI if uses_hami(stack) else {})
+        self.operator_namespace = self.namespace(OPERATOR_NAMESPACE, labels)
+        chart = operator_chart(stack, vm_values)
+        if image := driver_image(chart):
+            pulumi.log.info(f"Driver containers pull {image}, with the node's OS such as ubuntu24.04.", self)
+        # An upgrade's ClusterPolicy is checked before the hook has upgraded its CRD.
+        return self.install(
+            chart, self.operator_namespace, *after, skip_await=True, disable_openapi_validation=True
+        )
+
+    def _hami(self, stack: Stack, after: list[pulumi.Resource]) -> None:
+        namespace = self.namespace(HAMI_NAMESPACE, PRIVILEGED | IGNORED_BY_HAMI)
+        config = self._config_map(NODE_CONFIG, HAMI_NAMESPACE, node_config(stack), namespace)
+        self.before_nodes.append(config)
+        self.install(hami_chart(stack), config, *after, skip_await=True)
+
+    def _config_map(
+        self, name: str, namespace: str, data: dict[str, str], *after: pulumi.Resource
+    ) -> pulumi.Resource:
+        return k8s.core.v1.ConfigMap(
+            self.named(name),
+            metadata={"name": name, "namespace": namespace},
+            data=data,
+            opts=self.options(*after),
+        )
+
+    def _daemon_set(self, plugin: DaemonSet, *after: pulumi.Resource) -> None:
+        k8s.apps.v1.DaemonSet(
+            self.named(plugin.name),
+            metadata={
+                "name": plugin.name,
+                "namespace": PLUGIN_NAMESPACE,
+                "annotations": {"pulumi.com/skipAwait": "true"},
+            },
+            spec=mark_secrets(plugin.spec),
+            opts=self.options(*after),
+        )

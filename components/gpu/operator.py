@@ -1,0 +1,99 @@
+"""The GPU Operator's release."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from ..config.containers import container_pools, only_hami, replicas, time_slicing_config, uses_hami
+from ..config.stack import Stack
+from ..config.versions import OPERATOR_DRIVER
+from ..kube.addon import Chart, chart_for, controller_tolerations
+from ..kube.merge import deep_merge
+from .plugins import ANY_TAINT, max_unavailable
+
+OPERATOR_NAMESPACE = "gpu-operator"
+
+# Upstream has changed these between releases. Stated here, a chart upgrade cannot move them.
+_PINNED = {
+    "sandboxWorkloads": {"enabled": False, "defaultWorkload": "container"},
+    "ccManager": {"enabled": False, "defaultMode": "off"},
+    "vgpuDeviceManager": {"enabled": False},
+    "cdi": {"enabled": True, "nriPluginEnabled": False},
+}
+
+
+def operator_chart(stack: Stack, vm_values: Mapping[str, Any]) -> Chart:
+    controllers = {"tolerations": controller_tolerations(stack)}
+    ours: dict[str, Any] = {
+        **_PINNED,
+        # Helm never upgrades a chart's CRDs. This has the chart's own hook do it.
+        "operator": {"upgradeCRD": True, "cleanupCRD": False, **controllers},
+        "daemonsets": {
+            "tolerations": ANY_TAINT,
+            "rollingUpdate": {"maxUnavailable": str(max_unavailable(stack))},
+        },
+        "node-feature-discovery": {
+            "master": controllers,
+            "gc": controllers,
+            "worker": {"tolerations": ANY_TAINT},
+        },
+        "driver": _driver(stack),
+        # The hosts have the toolkit, and containerd's configuration has one owner.
+        "toolkit": {"enabled": False},
+        # Slices get their own resource names, so a pod that asks for a whole card never gets one.
+        "mig": {"strategy": "mixed"},
+    }
+    for part in (_time_slicing(stack), _beside_hami(stack), vm_values):
+        ours = deep_merge(ours, part)
+    return chart_for(stack, "gpuOperator", "gpu-operator", OPERATOR_NAMESPACE, ours)
+
+
+def driver_image(chart: Chart) -> str | None:
+    """The driver container's image, up to the OS that the operator appends on each node."""
+    driver = chart.values.get("driver")
+    if not isinstance(driver, dict) or not driver.get("enabled") or not driver.get("version"):
+        return None
+    name = f"{driver.get('repository', 'nvcr.io/nvidia')}/{driver.get('image', 'driver')}"
+    version = str(driver["version"])
+    return f"{name}@{version}" if version.startswith("sha256:") else f"{name}:{version}-<os>"
+
+
+def _driver(stack: Stack) -> dict[str, Any]:
+    drivers = [pool.driver for _, pool, _ in container_pools(stack) if pool.driver.install == "operator"]
+    if not drivers:
+        return {"enabled": False}
+    return {
+        "enabled": True,
+        "version": next((driver.version for driver in drivers if driver.version), OPERATOR_DRIVER),
+        "kernelModuleType": next((driver.modules for driver in drivers if driver.modules), "auto"),
+    }
+
+
+def _time_slicing(stack: Stack) -> dict[str, Any]:
+    data = {
+        time_slicing_config(gpu): _shared_by(replicas(gpu))
+        for _, _, gpu in container_pools(stack, "time-slicing")
+    }
+    if not data:
+        return {}
+    # With no default, nodes without the label get an empty configuration, and so whole cards.
+    return {"devicePlugin": {"config": {"create": True, "name": "device-plugin-config", "data": data}}}
+
+
+def _shared_by(pods: int) -> str:
+    slicing = {
+        "renameByDefault": True,
+        # Two turns on one card are not twice the card.
+        "failRequestsGreaterThanOne": True,
+        "resources": [{"name": "nvidia.com/gpu", "replicas": pods}],
+    }
+    return yaml.safe_dump({"version": "v1", "sharing": {"timeSlicing": slicing}}, sort_keys=False)
+
+
+def _beside_hami(stack: Stack) -> dict[str, Any]:
+    if not uses_hami(stack):
+        return {}
+    # HAMi hands out cards by environment variable; beside the operator's CDI, its pods have failed
+    # on unresolvable CDI devices. In a mixed cluster, a label keeps NVIDIA's plugin off HAMi's nodes.
+    return {"cdi": {"enabled": False}, "devicePlugin": {"enabled": not only_hami(stack)}}

@@ -1,0 +1,63 @@
+"""What the device plugins share: their runtime, their tolerations, and the shape of a plain DaemonSet."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from ..config.stack import Stack
+from ..kube.merge import deep_merge
+
+RUNTIME_CLASS = "nvidia"
+PLUGIN_NAMESPACE = "kube-system"
+SETTINGS_ANNOTATION = "gpucluster.io/settings"
+KUBELET_PLUGINS = "/var/lib/kubelet/device-plugins"
+
+# Node selectors confine the plugins. A list of the pools' taints would change, and restart every
+# plugin, whenever a node with a new taint is added.
+ANY_TAINT = [{"operator": "Exists"}]
+
+
+@dataclass(frozen=True)
+class DaemonSet:
+    """Its spec already holds the user's values."""
+
+    name: str
+    spec: dict[str, Any]
+
+
+def daemon_set(
+    stack: Stack, addon: str, name: str, pod: dict[str, Any], settings: str | None = None
+) -> DaemonSet:
+    """A plugin that runs `pod`, and restarts when the text of its `settings` changes."""
+    metadata: dict[str, Any] = {"labels": {"name": name}}
+    if settings is not None:
+        metadata["annotations"] = {SETTINGS_ANNOTATION: digest(settings)}
+    ours = {
+        "selector": {"matchLabels": {"name": name}},
+        "updateStrategy": rolling_update(stack),
+        "template": {
+            "metadata": metadata,
+            "spec": {"priorityClassName": "system-node-critical", "tolerations": ANY_TAINT, **pod},
+        },
+    }
+    return DaemonSet(name, deep_merge(ours, stack.addons.settings(addon).values))
+
+
+def rolling_update(stack: Stack) -> dict[str, Any]:
+    return {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": max_unavailable(stack)}}
+
+
+def max_unavailable(stack: Stack) -> int:
+    """One node at a time. A parked node may be off, and would use up that one place for good."""
+    return 1 + sum(node.parked for node in stack.nodes if node.mode)
+
+
+def image(stack: Stack, addon: str) -> str:
+    pin = stack.addons.pin(addon)
+    has_tag_or_digest = ":" in pin.source.rpartition("/")[2]
+    return pin.source if has_tag_or_digest else f"{pin.source}:{pin.version}"
+
+
+def digest(settings: Any) -> str:
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]

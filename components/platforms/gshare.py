@@ -1,0 +1,49 @@
+"""What gShare expects of a cluster.
+
+Its CRIU and cuda-checkpoint labels are not here: a host sets those itself, once it has proved them.
+"""
+
+from dataclasses import dataclass
+
+from ..config.inventory import Node
+from ..config.pools import Taint
+from ..config.stack import Stack
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """The settings that gShare's own manifests assume."""
+
+    checkpointing: bool = True
+    ingress_service_type: str = "NodePort"
+    zfs_pool: str = "gshare"
+    zfs_arc_mib: int = 3072
+    storage_account: str = "gshare-csi"
+    storage_release: str = "gshare-storage"
+    storage_namespace: str = "gshare-storage"
+    storage_class: str = "gshare-data"
+    csi_driver: str = "org.democratic-csi.gshare-nfs"
+
+
+DEFAULTS = Defaults()
+
+
+def node_labels(stack: Stack, node: Node) -> dict[str, str]:
+    if "gshare" not in stack.platforms:
+        return {}
+    if node.role == "storage":
+        return {"gshare.io/node-type": "storage", "gshare.io/role": "storage"}
+    labels = {}
+    if node.role == "control-plane" or node.pool.gpu is None:
+        labels["gshare.io/node-type"] = "cpu"
+    # gShare's GPU pods go through HAMi's scheduler, so no other mode can serve them.
+    if node.pool.gpu and node.mode == "hami":
+        sharing = node.pool.gpu.sharing or "fractional"
+        labels |= {"gpu": "on", "gshare.io/gpu": "true", "gshare.io/gpu-mode": sharing}
+    return labels
+
+
+def node_taints(stack: Stack, node: Node) -> list[Taint]:
+    if "gshare" in stack.platforms and node.role == "storage":
+        return [Taint(key="gshare.io/role", value="storage", effect="NoSchedule")]
+    return []
