@@ -30,3 +30,10 @@ class Vgpu(Section):
     """The client configuration token, as a secret. VMs get it from the Secret `vgpu-licence`."""
     licence_settings: dict[str, str] = {}
     """Lines of the guests' `gridd.conf`, over `FeatureType=1`."""
+
+
+def split_image(image: str) -> tuple[str, str, str]:
+    """An image's repository, name and version, as the operator wants them. A missing part is empty."""
+    repository, _, last = image.rpartition("/")
+    name, _, version = last.partition(":")
+    return repository, name, version

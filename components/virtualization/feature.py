@@ -1,0 +1,80 @@
+"""KubeVirt, CDI and the plugin that offers GPUs to them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pulumi
+import pulumi_kubernetes as k8s
+
+from ..config.stack import Stack
+from ..kube.addon import controller_tolerations
+from ..kube.feature import PRIVILEGED, Feature, Target, mark_secrets
+from ..kube.manifests import manifest_chart, read_operator
+from . import cdi, kubevirt
+from .licence import licence_secrets
+from .plugin import standalone_plugin
+
+
+class VirtualMachines(Feature):
+    """`storage_classes` gives each class's access mode. `after` makes those, and the workload namespaces."""
+
+    def __init__(
+        self,
+        stack: Stack,
+        target: Target,
+        storage_classes: Mapping[str, str],
+        after: Sequence[pulumi.Resource],
+    ) -> None:
+        super().__init__("gpucluster:virtualization:VirtualMachines", "virtual-machines", target)
+        importer = self._custom("cdi-config", cdi.cdi(stack), self._operator(stack, "cdi", cdi.NAMESPACE))
+        for name, access_mode in sorted(storage_classes.items()):
+            self._storage_profile(cdi.storage_profile(name, access_mode), importer, *after)
+
+        # KubeVirt refuses to go while a VM exists. It depends on the rest, so that the rest then stays too.
+        needed: list[pulumi.Resource] = [importer, self._operator(stack, "kubevirt", kubevirt.NAMESPACE)]
+        if plugin := standalone_plugin(stack):
+            needed.append(self._plugin(plugin))
+        self._custom("kubevirt-config", kubevirt.kubevirt(stack), *needed)
+
+        for secret in licence_secrets(stack):
+            k8s.core.v1.Secret(
+                self.named(f"vgpu-licence-{secret['metadata']['namespace']}"),
+                metadata=secret["metadata"],
+                string_data=mark_secrets(secret["stringData"]),
+                opts=self.options(*after),
+            )
+        self.register_outputs({})
+
+    def _operator(self, stack: Stack, key: str, namespace: str) -> pulumi.Resource:
+        manifest = read_operator(key, stack.addons.pin(key), namespace)
+        made = self.namespace(namespace, manifest.namespace_labels | PRIVILEGED)
+        return self.install(manifest_chart(manifest, controller_tolerations(stack)), made)
+
+    def _custom(self, name: str, given: dict[str, Any], *after: pulumi.Resource) -> pulumi.Resource:
+        return k8s.apiextensions.CustomResource(
+            self.named(name),
+            api_version=given["apiVersion"],
+            kind=given["kind"],
+            metadata=given["metadata"],
+            spec=mark_secrets(given["spec"]),
+            opts=self.options(*after),
+        )
+
+    def _storage_profile(self, profile: dict[str, Any], *after: pulumi.Resource) -> None:
+        """A patch, as CDI makes and removes the object itself."""
+        k8s.apiextensions.CustomResourcePatch(
+            self.named(f"storage-profile-{profile['metadata']['name']}"),
+            api_version=profile["apiVersion"],
+            kind=profile["kind"],
+            metadata=profile["metadata"],
+            spec=profile["spec"],
+            opts=self.options(*after, retain_on_delete=True),
+        )
+
+    def _plugin(self, plugin: dict[str, Any]) -> pulumi.Resource:
+        return k8s.apps.v1.DaemonSet(
+            self.named("kubevirt-gpu-plugin"),
+            metadata=plugin["metadata"],
+            spec=mark_secrets(plugin["spec"]),
+            opts=self.options(),
+        )

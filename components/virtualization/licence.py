@@ -1,0 +1,26 @@
+"""The vGPU licence, which guests need and hosts do not."""
+
+from typing import Any
+
+from ..config.modes import modes_in
+from ..config.stack import Stack
+
+
+def licence_secrets(stack: Stack) -> list[dict[str, Any]]:
+    """One for each workload namespace, as a VM can mount only a Secret of its own."""
+    if not stack.vgpu.licence or "vgpu" not in modes_in(stack):
+        return []
+    settings = {"FeatureType": "1", **stack.vgpu.licence_settings}
+    files = {
+        "client_configuration_token.tok": stack.vgpu.licence,
+        "gridd.conf": "".join(f"{key}={value}\n" for key, value in settings.items()),
+    }
+    return [
+        {
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": "vgpu-licence", "namespace": namespace},
+            "stringData": files,
+        }
+        for namespace in sorted(stack.namespaces) or ["default"]
+    ]

@@ -1,0 +1,42 @@
+"""A VM node as Kubernetes sees it: its labels, and the resources that it must offer."""
+
+from ..config.catalogue_vms import plugin_of, vm_devices
+from ..config.inventory import Node
+from ..config.modes import MODES
+from ..config.stack import Stack
+
+STANDALONE_PLUGIN_LABEL = "gpucluster.io/kubevirt-gpu-plugin"
+_DEPLOY = "nvidia.com/gpu.deploy."
+
+
+def node_labels(stack: Stack, node: Node) -> dict[str, str]:
+    """The operator's labels are set even without it, so that adding it later touches no VM node."""
+    devices = vm_devices(stack, node.pool)
+    if not node.mode or not devices:
+        return {}
+    labels: dict[str, str] = {"nvidia.com/gpu.workload.config": MODES[node.mode].operator_workload}
+    plugin = plugin_of(stack, node.pool)
+    if plugin == "standalone-plugin":
+        labels[STANDALONE_PLUGIN_LABEL] = "true"
+    if plugin == "sandbox-plugin" and devices[0].profile:
+        labels["nvidia.com/vgpu.config"] = devices[0].profile
+    return labels | {_DEPLOY + operand: "false" for operand in _operands_off(stack, node)}
+
+
+def _operands_off(stack: Stack, node: Node) -> list[str]:
+    if plugin_of(stack, node.pool) == "sandbox-plugin":
+        # The operator's VFIO manager takes every GPU, and unbinds them all when its pod stops.
+        return ["vfio-manager"] if node.mode == "passthrough" else []
+    if node.mode == "vgpu" and stack.vgpu.manager.image:
+        # These know only mediated devices, and would wait for one forever.
+        return ["sandbox-device-plugin", "sandbox-validator", "vgpu-device-manager"]
+    return ["operands"]
+
+
+def offers(stack: Stack, node: Node) -> dict[str, int]:
+    """Allocatable resources by name. Zero stands for one that the node must not offer."""
+    devices = vm_devices(stack, node.pool)
+    if not devices:
+        return {}
+    counted = {device.resource_name: device.count for device in devices if device.count is not None}
+    return {**counted, "nvidia.com/gpu": 0}

@@ -1,0 +1,16 @@
+"""What the resources of KubeVirt and CDI have in common."""
+
+import json
+
+BLOCK_UNINSTALL = "BlockUninstallIfWorkloadsExist"
+
+EVERY_TAINT = {"operator": "Exists"}
+"""For DaemonSets. A list of the pools' taints would restart every pod when a node brings a new one."""
+
+_INSTALL_SECONDS = 1200
+
+
+def awaited(version_field: str, version: str) -> dict[str, str]:
+    """An operator stays available while it upgrades, so the version is awaited too."""
+    conditions = ["condition=Available", f"jsonpath={{.status.{version_field}}}={version}"]
+    return {"pulumi.com/waitFor": json.dumps(conditions), "pulumi.com/timeoutSeconds": str(_INSTALL_SECONDS)}

@@ -1,0 +1,63 @@
+"""What VM pools need of the GPU Operator."""
+
+import base64
+import json
+from typing import Any
+
+from pydantic import SecretStr
+
+from ..config.catalogue_vms import plugin_of, vm_pools
+from ..config.modes import modes_in, uses_operator
+from ..config.stack import Stack
+from ..config.vgpu import RegistryLogin, split_image
+
+_PULL_SECRET = "vgpu-manager-login"
+
+
+def operator_values(stack: Stack) -> dict[str, Any]:
+    modes = modes_in(stack)
+    sandboxed = {
+        stack.mode_of(pool) for pool in vm_pools(stack).values() if plugin_of(stack, pool) == "sandbox-plugin"
+    }
+    if not uses_operator(stack) or not (sandboxed or "vgpu" in modes):
+        return {}
+    # A node gets the default between two modes, when it has no label. `vm-passthrough` installs no driver.
+    default = "vm-vgpu" if modes == {"vgpu"} else "vm-passthrough"
+    values: dict[str, Any] = {
+        "sandboxWorkloads": {"enabled": True, "defaultWorkload": default},
+        "sandboxDevicePlugin": _sandbox_plugin(stack) if sandboxed else {"enabled": False},
+        "vgpuDeviceManager": {"enabled": "vgpu" in sandboxed},
+        "vfioManager": {"enabled": False},
+        "ccManager": {"enabled": False},
+    }
+    manager = stack.vgpu.manager
+    if "vgpu" in modes and manager.image:
+        repository, name, version = split_image(manager.image)
+        values["vgpuManager"] = {"enabled": True, "repository": repository, "image": name, "version": version}
+        if manager.login:
+            values["vgpuManager"]["imagePullSecrets"] = [_PULL_SECRET]
+            values["extraObjects"] = [_pull_secret(repository.partition("/")[0], manager.login)]
+    return values
+
+
+def _sandbox_plugin(stack: Stack) -> dict[str, Any]:
+    """Our pin rather than the operator's, as the resource names come from the image's own list."""
+    pin = stack.addons.pin("kubevirtGpuPlugin")
+    repository, _, name = pin.source.rpartition("/")
+    return {"enabled": True, "repository": repository, "image": name, "version": pin.version}
+
+
+def _pull_secret(registry: str, login: RegistryLogin) -> dict[str, Any]:
+    """Encoded, as the chart runs its extra objects through the template engine."""
+    auth = _base64(f"{login.username}:{login.password.get_secret_value()}")
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": _PULL_SECRET},
+        "type": "kubernetes.io/dockerconfigjson",
+        "data": {".dockerconfigjson": SecretStr(_base64(json.dumps({"auths": {registry: {"auth": auth}}})))},
+    }
+
+
+def _base64(text: str) -> str:
+    return base64.b64encode(text.encode()).decode()

@@ -1,0 +1,48 @@
+"""NVIDIA's KubeVirt GPU device plugin, standing alone."""
+
+from typing import Any
+
+from ..config.catalogue_vms import plugin_of
+from ..config.stack import Stack
+from ..kube.merge import deep_merge
+from .nodes import STANDALONE_PLUGIN_LABEL
+from .objects import EVERY_TAINT
+
+_POD_LABELS = {"name": "nvidia-kubevirt-gpu-dp-ds"}
+_MOUNTS = {"device-plugin": "/var/lib/kubelet/device-plugins", "vfio": "/dev/vfio"}
+
+
+def standalone_plugin(stack: Stack) -> dict[str, Any] | None:
+    """Its DaemonSet, if a pool needs it. The agent restarts a node's copy when it changes a binding."""
+    if not any(plugin_of(stack, pool) == "standalone-plugin" for pool in stack.pools.values()):
+        return None
+    pin = stack.addons.pin("kubevirtGpuPlugin")
+    container = {
+        "name": "nvidia-kubevirt-gpu-dp-ctr",
+        "image": f"{pin.source}:{pin.version}",
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+        "volumeMounts": [{"name": name, "mountPath": path} for name, path in _MOUNTS.items()],
+    }
+    pod = {
+        "nodeSelector": {STANDALONE_PLUGIN_LABEL: "true"},
+        "tolerations": [EVERY_TAINT],
+        "priorityClassName": "system-node-critical",
+        "automountServiceAccountToken": False,
+        "containers": [container],
+        "volumes": [{"name": name, "hostPath": {"path": path}} for name, path in _MOUNTS.items()],
+    }
+    ours = {
+        "selector": {"matchLabels": _POD_LABELS},
+        "template": {"metadata": {"labels": _POD_LABELS}, "spec": pod},
+    }
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "DaemonSet",
+        "metadata": {
+            "name": "nvidia-kubevirt-gpu-dp-daemonset",
+            "namespace": "kube-system",
+            # Its nodes may still be joining. The run ends by checking what each of them offers.
+            "annotations": {"pulumi.com/skipAwait": "true"},
+        },
+        "spec": deep_merge(ours, stack.addons.kubevirt_gpu_plugin.values),
+    }
