@@ -13,7 +13,7 @@ from pathlib import Path
 from ..cache import cache_root
 from ..progress import say
 from .go_builds import BUILT_CLI, BUILT_KUBERNETES, ENGINE_VERSION, KUBERNETES, KUBERNETES_VERSION
-from .official import Unavailable, official_cli, official_plugin, plugin_path, plugin_version
+from .official import Unavailable, official_cli, official_plugin, plugin_path, plugin_version, users_plugin
 from .recipe import Recipe
 
 # Older engines do not call `on_error` hooks for a provider's plain errors.
@@ -40,16 +40,10 @@ def ensure_pulumi() -> Toolchain:
     """Prepare a Pulumi that needs no network afterwards. Only the first call on a machine is slow."""
     installed = _installed_cli()
     cli = installed or _downloaded_cli() or _built_cli()
-    kubernetes = command = None
-    # An engine from source means that releases are out of reach, and so does the provider built before.
-    if cli.official and (
-        official_plugin(cli.program, "kubernetes").is_ready() or not BUILT_KUBERNETES.is_ready()
-    ):
-        kubernetes = _released_plugin(cli, "kubernetes")
-    if kubernetes or (cli.official and official_plugin(cli.program, "command").is_ready()):
-        command = _released_plugin(cli, "command")
+    # A provider built from source, earlier or just now, means that releases are out of reach.
+    kubernetes = _released_plugin(cli, "kubernetes", download=not BUILT_KUBERNETES.is_ready())
     kubernetes = kubernetes or _built_kubernetes()
-    command = command or _stand_in_command()
+    command = _released_plugin(cli, "command", download=kubernetes.official) or _stand_in_command()
     env = {
         "PATH": os.pathsep.join([str(cli.program.parent), os.environ.get("PATH", os.defpath)]),
         "PULUMI_HOME": str(_home({"kubernetes": kubernetes.program, "command": command.program})),
@@ -99,9 +93,12 @@ def _built_cli() -> Part:
     return Part(BUILT_CLI.folder() / "pulumi", f"Pulumi {ENGINE_VERSION} (built from source)", official=False)
 
 
-def _released_plugin(cli: Part, name: str) -> Part | None:
+def _released_plugin(cli: Part, name: str, download: bool) -> Part | None:
+    release = official_plugin(cli.program, name)
+    if not (release.is_ready() or users_plugin(name) or (download and cli.official)):
+        return None
     try:
-        home = official_plugin(cli.program, name).folder()
+        home = release.folder()
     except Unavailable as error:
         say(f"cannot get the {name} provider ({error}); using the lab's own")
         return None

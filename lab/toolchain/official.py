@@ -50,6 +50,12 @@ def plugin_path(home: Path, name: str) -> Path:
     return home / "plugins" / f"resource-{name}-v{plugin_version(name)}" / f"pulumi-resource-{name}"
 
 
+def users_plugin(name: str) -> Path | None:
+    """The plugin in the user's own Pulumi home. A link is how a lab's home points at its stand-ins."""
+    path = plugin_path(Path(os.environ.get("PULUMI_HOME") or Path.home() / ".pulumi"), name)
+    return path if os.access(path, os.X_OK) and not path.is_symlink() else None
+
+
 def archive_name(wanted: str) -> str:
     architecture = ARCHITECTURES.get(platform.machine().lower(), platform.machine())
     return f"pulumi-v{wanted}-{platform.system().lower()}-{architecture}.tar.gz"
@@ -101,9 +107,7 @@ def _unpack(archive: IO[bytes], folder: Path) -> None:
 
 def _install_plugin(pulumi: Path, name: str, wanted: str, folder: Path) -> None:
     """Make `folder` a Pulumi home that holds the plugin."""
-    users_copy = plugin_path(Path(os.environ.get("PULUMI_HOME") or Path.home() / ".pulumi"), name)
-    # Links are how another lab's home points at its plugins, which may be stand-ins.
-    if os.access(users_copy, os.X_OK) and not users_copy.is_symlink():
+    if users_copy := users_plugin(name):
         shutil.copytree(users_copy.parent, plugin_path(folder, name).parent)
         return
     env = {**os.environ, "PULUMI_HOME": str(folder.absolute()), "PULUMI_SKIP_UPDATE_CHECK": "true"}

@@ -64,7 +64,7 @@ def _completed_endpoint(value: Any) -> Any:
 def _misfits(path: str, value: Any, shape: Any) -> Iterator[tuple[str, str]]:
     if is_unknown(value):
         return
-    expected = shape if isinstance(shape, type) else type(shape)
+    expected: Any = shape if isinstance(shape, type) else type(shape)
     if not isinstance(value, expected):
         yield path, f"must be a {expected.__name__}, not a {type(value).__name__}"
     elif isinstance(shape, list):

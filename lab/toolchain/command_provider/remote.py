@@ -33,8 +33,8 @@ async def run(job: Job, command: str, state: Properties) -> Properties:
 
 def _exit_error(channel: asyncssh.SSHClientChannel[bytes]) -> str | None:
     if killed := channel.get_exit_signal():
-        status = 128 + getattr(signal, f"SIG{killed[0]}", 0)
-        return f"Process exited with status {status} from signal {killed[0]}"
+        number = getattr(signal, f"SIG{killed[0]}", 0)
+        return f"Process exited with status {128 + number} from signal {killed[0]}"
     status = channel.get_exit_status()
     if status is None:
         return CUT_CONNECTION
