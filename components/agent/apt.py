@@ -58,14 +58,14 @@ def holds(host: Host, names: Sequence[str]) -> Iterator[Change]:
         yield Change(f"hold {' '.join(loose)}", lambda: patiently(host, "apt-mark", "hold", *loose))
 
 
-def repository(host: Host, name: str, url: str, key_url: str) -> Iterator[Change]:
-    """The change that adds a flat repository, trusted for its own key alone."""
+def repository(host: Host, name: str, url: str, key_url: str, suite: str = "/") -> Iterator[Change]:
+    """The change that adds a repository, flat unless a suite is given, trusted for its own key alone."""
     source = f"/etc/apt/sources.list.d/gpucluster-{name}.list"
     # apt tells an armored key from a binary one by the file's name.
     keys = {
         armored: f"/etc/apt/keyrings/gpucluster-{name}.{end}" for armored, end in ((1, "asc"), (0, "gpg"))
     }
-    entries = {key: f"# Key: {key_url}\ndeb [signed-by={key}] {url} /\n" for key in keys.values()}
+    entries = {key: f"# Key: {key_url}\ndeb [signed-by={key}] {url} {suite}\n" for key in keys.values()}
 
     def add() -> None:
         content = download(host, key_url, _LARGEST_KEY)
@@ -119,6 +119,17 @@ def install(host: Host, wanted: Sequence[str]) -> None:
     except Refusal:
         host.remove(_LISTS_ARE_FRESH)  # The cure may be a package that the repository gains.
         raise
+
+
+def finish_interrupted(host: Host) -> None:
+    """Complete what a run that was cut short left to dpkg."""
+    if any(host.path("/var/lib/dpkg/updates").glob("[0-9]*")):
+        patiently(host, "dpkg", "--configure", "-a", "--force-confold")
+
+
+def forget_lists(host: Host) -> None:
+    """Have the next `update` fetch the package lists, however fresh they are."""
+    host.remove(_LISTS_ARE_FRESH)
 
 
 def patiently(host: Host, *argv: str) -> str:

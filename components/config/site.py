@@ -1,6 +1,7 @@
 """Where downloads come from."""
 
 from .base import Section
+from .types import DownloadUrl
 
 
 class AptRepository(Section):
@@ -17,6 +18,8 @@ class Apt(Section):
     """In place of the NVIDIA Container Toolkit's repository."""
     nvidia_driver: AptRepository | None = None
     """In place of NVIDIA's driver repository for Debian."""
+    criu: AptRepository | None = None
+    """In place of the CRIU project's repository."""
 
 
 class Registry(Section):
@@ -34,6 +37,8 @@ class Proxy(Section):
 class Site(Section):
     apt: Apt = Apt()
     """The site's own apt repositories."""
+    cuda_checkpoint: DownloadUrl | None = None
+    """A copy of the pinned cuda-checkpoint program. Its checksum is checked."""
     registries: dict[str, Registry] = {}
     """By the registry's host, such as `registry.k8s.io`."""
     proxy: Proxy | None = None

@@ -6,6 +6,16 @@ KUBERNETES_PATCHES = {"1.34": "1.34.11", "1.35": "1.35.10", "1.36": "1.36.5", "1
 DEFAULT_KUBERNETES = KUBERNETES_PATCHES["1.36"]
 KUBERNETES_APT = "https://pkgs.k8s.io/core:/stable:/v{minor}/deb/"
 
+# The first that a host's repository offers is taken: NVIDIA's for Debian 13 has no 580.
+NVIDIA_BRANCHES = ("580", "595")
+NVIDIA_DRIVER_APT = "https://developer.download.nvidia.com/compute/cuda/repos/{release}/{arch}/"
+NVIDIA_DRIVER_KEYS = {"debian-13": "8793F200.pub", "others": "3bf863cc.pub"}
+
+CRIU = "4.2"
+CRIU_APT = "https://download.opensuse.org/repositories/devel:/tools:/criu/"
+CUDA_CHECKPOINT_URL = "https://raw.githubusercontent.com/NVIDIA/cuda-checkpoint/6ec728aff032c18c9fb0794a272d94c6adcce508/bin/x86_64_Linux/cuda-checkpoint"
+CUDA_CHECKPOINT_SHA256 = "707fa7f54136824d6c1d6dd724b9b1717610f831033c00d06da474de363a06db"
+
 NVIDIA_TOOLKIT = "1.20.0-1"
 NVIDIA_TOOLKIT_APT = "https://nvidia.github.io/libnvidia-container/stable/deb/$(ARCH)/"
 NVIDIA_TOOLKIT_KEY = "https://nvidia.github.io/libnvidia-container/gpgkey"

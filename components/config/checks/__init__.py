@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 
 from ..problems import Problem
 from ..stack import Stack
+from .driver import check_drivers
 
 CHECKS: list[Callable[[Stack], Iterator[Problem]]] = [
+    check_drivers,
 ]

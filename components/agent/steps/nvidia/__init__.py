@@ -1,5 +1,12 @@
 """The host side of the container modes: NVIDIA's driver and all that rests on it."""
 
 from ...step import Step
+from .cards import Cards
+from .checkpointing import Checkpointing
+from .devices import Devices
+from .driver import Driver
+from .fabric import Fabric
+from .rdma import Rdma
+from .toolkit import Toolkit
 
-STEPS: list[type[Step]] = []
+STEPS: list[type[Step]] = [Cards, Driver, Fabric, Toolkit, Devices, Rdma, Checkpointing]

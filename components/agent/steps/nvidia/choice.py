@@ -1,0 +1,44 @@
+"""Whether a driver is the one that the stack asks for, and which to install if not."""
+
+from collections.abc import Callable
+
+from ...errors import Refusal
+from ...step import Spec
+from .facts import Build, branch_of
+
+
+def objection(build: Build, settings: Spec) -> str | None:
+    """Why a driver will not do. Whatever the stack leaves open, any driver that suits the card stays."""
+    for key, found in (("version", build.version), ("branch", build.branch), ("modules", build.modules)):
+        if settings.get(key, found) != found:
+            return f"`driver.{key}` is {settings[key]}"
+    card = settings["card"]
+    if build.modules not in card["modules"]:
+        return f"this card needs the {card['modules'][0]} modules"
+    if int(build.branch) < int(card.get("firstBranch", 0)):
+        return f"this card needs branch {card['firstBranch']} or later"
+    if int(build.branch) > int(card.get("lastBranch", build.branch)):
+        return f"branch {card['lastBranch']} is the last for this card"
+    return None
+
+
+def choose(settings: Spec, present: Build | None, offered: Callable[[str], list[str]]) -> Build:
+    """The driver to install. `offered` gives the versions that apt has for a branch, the newest first."""
+    card, pinned = settings["card"], settings.get("version")
+    stated = branch_of(pinned) if pinned else settings.get("branch")
+    kept = [present.branch] if present else []
+    branches = [stated] if stated else list(dict.fromkeys(kept + card["branches"]))
+    modules = settings.get("modules") or card["modules"][0]
+    seen: dict[str, None] = {}
+    for branch in branches:
+        for version in offered(branch):
+            seen[version] = None
+            build = Build(version, modules)
+            if build.branch == branch and not objection(build, settings):
+                return build
+    wanted = f"driver {pinned}" if pinned else f"driver of branch {' or '.join(branches)}"
+    raise Refusal(
+        f"apt offers this host no NVIDIA {wanted} (offered: {', '.join(seen) or 'none'}). Set "
+        "`driver.branch` or `driver.version` to one that it has, or check the host's apt sources: Ubuntu "
+        "needs `restricted`, and NVIDIA's repository for Debian 13 begins with branch 590."
+    )

@@ -1,0 +1,169 @@
+"""NVIDIA's driver: installed by apt, only checked, or left to the GPU Operator's container."""
+
+from collections.abc import Iterator
+
+from ... import apt, pci, system
+from ...errors import Refusal
+from ...host import STATE_DIR, Host
+from ...step import Change, Finding, Impact, Reboot, Step
+from . import facts, install, loading, smi
+from .choice import objection
+
+_INSTALLED_IN_BOOT = f"{STATE_DIR}/nvidia-driver-boot"
+
+
+class Driver(Step):
+    section = "nvidiaDriver"
+
+    def problems(self) -> Iterator[str]:
+        if vgpu := [name for name in apt.installed(self.host) if name.startswith("nvidia-vgpu-")]:
+            yield (
+                f"This host has the vGPU host driver ({vgpu[0]}), which runs no containers. "
+                f"Remove it with `apt-get purge {vgpu[0]}`, or move the node to a pool of mode vgpu."
+            )
+        elif self.settings["install"] == "apt":
+            yield from self._apt_problems()
+        elif self.settings["install"] == "preinstalled":
+            yield from self._preinstalled_problems()
+        else:
+            yield from self._operator_problems()
+
+    def _apt_problems(self) -> Iterator[str]:
+        host = self.host
+        if host.has_program("nvidia-uninstall") or (
+            host.has_program("nvidia-smi") and not facts.driver_packages(host)
+        ):
+            yield (
+                "This host has an NVIDIA driver that did not come from apt, and packages over it would break "
+                "both. Keep it with `driver.install: preinstalled`, or remove it with `nvidia-uninstall`."
+            )
+        compiled = "package" in self.settings or not install.is_ubuntu(host)
+        if (
+            compiled
+            and self._lacks()
+            and loading.secure_boot(host)
+            and not loading.dkms_key_is_enrolled(host)
+        ):
+            yield (
+                "Secure Boot is on, and this driver's modules are compiled on the host, so the kernel would "
+                "reject them. Turn Secure Boot off; or enrol DKMS's key at the console (`mokutil --import`); "
+                "or use Ubuntu without `driver.package`, whose modules are signed."
+            )
+
+    def _preinstalled_problems(self) -> Iterator[str]:
+        running = facts.loaded(self.host)
+        start = "`driver.install` is preinstalled, but"
+        if not self.host.has_program("nvidia-smi"):
+            yield f"{start} this host has no nvidia-smi. Install a driver, or set it to apt."
+        elif not running:
+            yield f"{start} the driver's module is not loaded. {loading.diagnosis(self.host)}"
+        elif not smi.mismatched_library(self.host) and (reason := objection(running, self.settings)):
+            yield f"{start} the host's driver is {running}, and {reason}. Change either, or set it to apt."
+
+    def _operator_problems(self) -> Iterator[str]:
+        if self.host.has_program("nvidia-smi"):
+            yield (
+                "`driver.install` is operator, but this host has a driver of its own, and the operator would "
+                "leave it in place. Remove that driver, or set `driver.install` to apt or preinstalled."
+            )
+        if loading.secure_boot(self.host) and not facts.loaded(self.host):
+            yield (
+                "Secure Boot is on, so the kernel would reject the modules that the operator's driver "
+                "container compiles. Turn it off, or use Ubuntu's signed modules with `driver.install: apt`."
+            )
+
+    def findings(self) -> Iterator[Finding]:
+        if self.settings["install"] == "preinstalled":
+            yield from self._mismatch()
+            return
+        yield from loading.blacklist(self)
+        if self.settings["install"] == "apt":
+            yield from self._packages()
+            yield from self._module()
+        elif rival := loading.rival(self.host):
+            yield Reboot(f"unload {rival}", f"{rival} is still loaded. {loading.diagnosis(self.host)}")
+
+    def _lacks(self) -> str | None:
+        """What must be installed, in words."""
+        if package := self.settings.get("package"):
+            return None if package in apt.installed(self.host) else str(package)
+        present = facts.packaged(self.host)
+        if not present:
+            return "the NVIDIA driver"
+        reason = objection(present, self.settings)
+        return reason and f"another NVIDIA driver in place of {present}, as {reason}"
+
+    def _packages(self) -> Iterator[Change]:
+        host = self.host
+        if lacking := self._lacks():
+            yield Change(
+                f"install {lacking}", self._install, Impact.DRAIN if facts.loaded(host) else Impact.NONE
+            )
+        names = list(facts.driver_packages(host))
+        signed = any(name.startswith("linux-modules-nvidia-") for name in names)
+        present = facts.packaged(host)
+        if signed and present and not lacking and not facts.loaded(host) and not self._awaits_reboot():
+            # Someone booted a kernel past the hold.
+            modules = install.signed_modules(present, facts.kernel(host))
+            if not loading.has_module(host):
+                yield from apt.packages(host, [modules])
+                names = list(facts.driver_packages(host))
+        # A newer kernel would boot without modules, since those are held.
+        if signed and (meta := install.kernel_meta_package(host)):
+            names.append(meta)
+        if self.settings.get("package") in apt.installed(host):
+            names.append(self.settings["package"])
+        yield from apt.holds(host, names)
+
+    def _install(self) -> None:
+        install.install_driver(self.host, self.settings)
+        self.host.write(_INSTALLED_IN_BOOT, system.boot_id(self.host))
+
+    def _awaits_reboot(self) -> bool:
+        return self.host.read(_INSTALLED_IN_BOOT) == system.boot_id(self.host)
+
+    def _module(self) -> Iterator[Finding]:
+        host = self.host
+        fresh = self._awaits_reboot()
+        if not (fresh or facts.loaded(host) or self._lacks() or loading.rival(host)):
+            yield Change("load the module nvidia", lambda: host.attempt("modprobe", "nvidia"))
+        if fresh or not facts.loaded(host):
+            yield Reboot(
+                "load the NVIDIA driver",
+                f"The NVIDIA driver is installed, but a reboot did not load it. {loading.diagnosis(host)}",
+            )
+        else:
+            yield from self._mismatch()
+
+    def _mismatch(self) -> Iterator[Reboot]:
+        running = facts.loaded(self.host)
+        if not running:
+            return
+        present = facts.packaged(self.host) if self.settings["install"] == "apt" else None
+        on_disk = present if present and present != running else smi.mismatched_library(self.host)
+        if on_disk:
+            mismatch = (
+                f"driver/library version mismatch: the loaded module is {running}, the disk has {on_disk}"
+            )
+            yield Reboot(
+                f"end a {mismatch}",
+                f"A reboot did not end the {mismatch}. An old module lies in the initramfs or under "
+                "/lib/modules: find it with `modinfo -n nvidia`, then run `update-initramfs -u`.",
+            )
+
+    def verify(self) -> None:
+        if self.settings["install"] == "operator":
+            return
+        seen = {gpu.address for gpu in smi.gpus(self.host)}
+        cards = [card for card in pci.devices(self.host) if card.is_nvidia_gpu]
+        device = self.settings["card"]["device"]
+        if lost := [card for card in cards if card.id == device and card.address not in seen]:
+            raise Refusal(
+                f"The driver is loaded, but nvidia-smi does not list {', '.join(map(str, lost))}. "
+                f"{loading.kernel_messages(self.host)}"
+            )
+
+    @classmethod
+    def undo(cls, host: Host) -> None:
+        """The driver stays, with its holds: it works without a cluster, and an upgrade could break it."""
+        host.remove(_INSTALLED_IN_BOOT)

@@ -1,0 +1,135 @@
+"""Fabric Manager, without which CUDA does not start on a board with NVSwitches."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from ... import apt, pci, system
+from ...errors import Refusal
+from ...host import Host
+from ...step import Change, Finding, Impact, Step
+from . import facts, install, smi, sources
+
+UNIT = "nvidia-fabricmanager.service"
+_MELLANOX = "15b3"
+_LAST_RESORT = "/etc/apt/preferences.d/gpucluster-nvidia-last-resort"
+_TRAINING_TIME = 300
+_CUDA_INIT = "import ctypes; print(ctypes.CDLL('libcuda.so.1').cuInit(0))"
+# Success, and "no device": a card in MIG mode has none until it is cut up.
+_CUDA_IS_READY = ("0", "100")
+
+
+def switches(host: Host) -> list[pci.PciDevice]:
+    return [
+        device for device in pci.devices(host) if device.vendor == pci.NVIDIA and device.class_code == "0680"
+    ]
+
+
+def switch_bridges(host: Host) -> list[pci.PciDevice]:
+    """From Blackwell on the switches are not on the bus. ConnectX functions lead to them."""
+    return [device for device in pci.devices(host) if device.vendor == _MELLANOX and _is_bridge(host, device)]
+
+
+def _is_bridge(host: Host, device: pci.PciDevice) -> bool:
+    try:
+        return "SW_MNG" in (host.read(f"{device.folder}/vpd") or "")
+    except OSError:  # Some adapters list product data and then fail to give it.
+        return False
+
+
+class Fabric(Step):
+    section = "nvidiaFabric"
+
+    def _switched(self) -> bool:
+        return bool(switches(self.host) or switch_bridges(self.host))
+
+    def problems(self) -> Iterator[str]:
+        running = facts.loaded(self.host)
+        if self.settings["install"] != "preinstalled" or not running or not self._switched():
+            return
+        if smi.mismatched_library(self.host):
+            return  # Which version counts is known after the reboot.
+        answer = self.host.attempt("nv-fabricmanager", "--version").stdout
+        version = next(iter(re.findall(r"\d+(?:\.\d+)+", answer)), None)
+        if version != running.version:
+            yield (
+                "This board has NVSwitches, so CUDA needs Fabric Manager at exactly the driver's version, "
+                f"{running.version}. The host has {version or 'none'}. Install it, or let apt do both."
+            )
+        if switch_bridges(self.host) and not self.host.exists("/opt/nvidia/nvlsm/sbin/nvlsm"):
+            yield "Fabric Manager needs the NVLink subnet manager on this board. Install the package nvlsm."
+
+    def findings(self) -> Iterator[Finding]:
+        if not self._switched():
+            return
+        if self.settings["install"] == "apt":
+            yield from self._packages()
+        if switch_bridges(self.host):
+            yield from system.modules(self, ["ib_umad"])
+        if smi.works(self.host):
+            yield from system.service(self.host, UNIT)
+
+    def _packages(self) -> Iterator[Change]:
+        host = self.host
+        if switch_bridges(host):
+            if "nvlsm" not in apt.installed(host):
+                yield Change("install nvlsm", self._install_subnet_manager)
+            yield from apt.packages(host, ["infiniband-diags"])  # Its start script runs ibstat.
+            yield from apt.holds(host, ["nvlsm"])
+        driver = facts.packaged(host)
+        if not driver:
+            return
+        stems = ("nvidia-fabricmanager", "libnvidia-nscq")
+        if stale := [stem for stem in stems if driver.version not in self._versions(stem).values()]:
+            # Jobs that use NVLink do not survive a restart of Fabric Manager.
+            impact = Impact.DRAIN if system.is_active(host, UNIT) else Impact.NONE
+            summary = f"install {' and '.join(stale)} {driver.version}"
+            yield Change(summary, partial(self._install, stale, driver), impact)
+        yield from apt.holds(host, [name for stem in stems for name in self._versions(stem)])
+
+    def _versions(self, stem: str) -> dict[str, str | None]:
+        return {
+            name: facts.driver_version(version)
+            for name, version in facts.driver_packages(self.host).items()
+            if re.fullmatch(rf"{stem}(-\d+)?", name)
+        }
+
+    def _install(self, stems: list[str], driver: facts.Build) -> None:
+        if not install.is_ubuntu(self.host):
+            sources.add_repository(self.host, install.REPOSITORY, self.settings["repositories"])
+        wanted = [
+            sources.at_version(self.host, [f"{stem}-{driver.branch}", stem], driver.version) for stem in stems
+        ]
+        names = {package.partition("=")[0] for package in wanted}
+        others = [name for stem in stems for name in self._versions(stem) if name not in names]
+        install.replace(self.host, wanted, others, driver)
+
+    def _install_subnet_manager(self) -> None:
+        if not sources.offered(self.host, "nvlsm"):
+            if install.is_ubuntu(self.host):
+                # NVIDIA's repository must not replace Ubuntu's signed driver.
+                self.host.write(_LAST_RESORT, "Package: *\nPin: release l=NVIDIA CUDA\nPin-Priority: 1\n")
+            sources.add_repository(self.host, install.REPOSITORY, self.settings["repositories"])
+        apt.install(self.host, ["nvlsm"])
+
+    def verify(self) -> None:
+        host = self.host
+        if not self._switched():
+            return
+        advice = f"Read `journalctl -u {UNIT}` and /var/log/fabricmanager.log."
+        if not system.is_active(host, UNIT):
+            raise Refusal(f"Fabric Manager is not running, so CUDA cannot start on this board. {advice}")
+
+        def waiting() -> list[smi.Registration]:
+            return [gpu for gpu in smi.registrations(host) if not gpu.settled]
+
+        if not host.wait_for(lambda: not waiting(), _TRAINING_TIME, pause=3):
+            states = ", ".join(f"{gpu.address} ({gpu.state}, {gpu.status})" for gpu in waiting())
+            raise Refusal(f"These GPUs have not joined the NVLink fabric: {states}. {advice}")
+        # nvidia-smi works without a fabric, and before Hopper says nothing of it.
+        call = host.attempt("python3", "-c", _CUDA_INIT, timeout=_TRAINING_TIME)
+        if "cannot open shared object" in call.stderr:
+            host.log("This driver has no libcuda.so.1, so the fabric was not tried with a CUDA call.")
+        elif call.stdout.strip() not in _CUDA_IS_READY:
+            error = call.stdout.strip() or call.stderr.strip()[-300:]
+            raise Refusal(f"cuInit failed with {error} (802 means that the fabric is not ready). {advice}")

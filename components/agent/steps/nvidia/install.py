@@ -1,0 +1,140 @@
+"""Putting a driver's packages on a host, in place of any other's."""
+
+import re
+
+from ... import apt, system
+from ...errors import Refusal
+from ...host import Host
+from ...step import Spec
+from . import facts, sources
+from .choice import choose
+from .facts import Build
+
+REPOSITORY = "nvidia-driver"
+PIN = "/etc/apt/preferences.d/gpucluster-nvidia-driver"
+_BRANCH_IN_A_NAME = re.compile(r"nvidia.*?-(\d{3})(-|$)")
+_APT_GET = (
+    *("apt-get", "install", "-y", "--no-install-recommends"),
+    *("--allow-downgrades", "--allow-change-held-packages"),
+    *("-o", "Dpkg::Options::=--force-confold", "-o", "Acquire::Retries=3"),
+)
+
+
+def is_ubuntu(host: Host) -> bool:
+    return system.release(host).distribution == "ubuntu"
+
+
+def install_driver(host: Host, settings: Spec) -> None:
+    apt.finish_interrupted(host)
+    # Ubuntu's own archive has the driver. NVIDIA's packages for it have the same names, but are unsigned.
+    if not is_ubuntu(host) or "any" in settings["repositories"]:
+        sources.add_repository(host, REPOSITORY, settings["repositories"])
+    apt.update(host)
+    present = facts.packaged(host)
+    if "package" in settings:
+        host.remove(PIN)
+        replace(host, [settings["package"], *([] if is_ubuntu(host) else headers(host))], [], None)
+    elif is_ubuntu(host):
+        build = choose(settings, present, lambda b: sources.offered_drivers(host, f"nvidia-utils-{b}-server"))
+        replace(host, _ubuntu_packages(host, build), _ubuntu_leftovers(host, build), build)
+    else:
+        build = choose(settings, present, lambda _: sources.offered_drivers(host, "nvidia-driver-cuda"))
+        _install_on_debian(host, build)
+
+
+def kernel_meta_package(host: Host) -> str | None:
+    """The package by which Ubuntu keeps the running kernel's line current, such as `linux-image-generic`."""
+    flavour = facts.kernel(host).split("-", 2)[-1]
+    flavours = "generic|virtual" if flavour == "generic" else re.escape(flavour)
+    line = re.compile(rf"linux-image-({flavours})(-(hwe|lts|edge|\d+\.\d+))*")
+    metas = {name: version for name, version in apt.installed(host).items() if line.fullmatch(name)}
+    # With several lines installed, the boot loader starts the newest kernel.
+    return max(metas, key=lambda name: facts.numbers(metas[name]), default=None)
+
+
+def signed_modules(build: Build, kernel_or_line: str) -> str:
+    return f"linux-modules-nvidia-{_series(build)}-{kernel_or_line}"
+
+
+def headers(host: Host) -> list[str]:
+    """Debian's headers for the running kernel, and for later ones. A custom kernel has none."""
+    kernel = facts.kernel(host)
+    flavour = re.sub(r"^[^-]*(-\d+)?-", "", kernel)
+    names = (f"linux-headers-{kernel}", f"linux-headers-{flavour}")
+    return [name for name in names if sources.offered(host, name)]
+
+
+def _series(build: Build) -> str:
+    return f"{build.branch}-server{'-open' if build.modules == 'open' else ''}"
+
+
+def _ubuntu_packages(host: Host, build: Build) -> list[str]:
+    # Signed modules are rebuilt for the newest kernel of a line alone, so the kernel moves with them.
+    meta = kernel_meta_package(host)
+    line = meta.removeprefix("linux-image-").replace("virtual", "generic") if meta else facts.kernel(host)
+    modules = signed_modules(build, line)
+    if not sources.offered(host, modules):
+        raise Refusal(
+            f"Ubuntu has no signed NVIDIA modules for the kernel {facts.kernel(host)}: apt lacks {modules}. "
+            "Boot one of Ubuntu's kernels, or name a DKMS driver such as "
+            f"nvidia-driver-{_series(build)} in `driver.package`."
+        )
+    libraries = (f"nvidia-headless-no-dkms-{_series(build)}", f"nvidia-utils-{build.branch}-server")
+    codecs = (f"libnvidia-{kind}-{build.branch}-server" for kind in ("encode", "decode"))
+    pinned = [f"{name}={build.version}-*" for name in (*libraries, *codecs)]
+    return [modules, *([meta] if meta else []), *pinned]
+
+
+def _ubuntu_leftovers(host: Host, build: Build) -> list[str]:
+    """Modules of another kind or branch, which would shadow ours although apt sees no conflict."""
+    ours = re.compile(rf"linux-\w+-nvidia-{_series(build)}-(?!open)")
+    modules = re.compile(r"linux-(modules|objects)-nvidia-|nvidia-dkms")
+    return [name for name in facts.driver_packages(host) if modules.match(name) and not ours.match(name)]
+
+
+def _install_on_debian(host: Host, build: Build) -> None:
+    # All branches share their package names, and apt resolves dependencies with the newest unless pinned.
+    names = "*nvidia* libcuda* libnv* libxnvctrl* cuda-drivers*"
+    host.write(PIN, f"Package: {names}\nPin: version {build.version}-*\nPin-Priority: 1001\n")
+    modules, other = "nvidia-kernel-open-dkms", "nvidia-kernel-dkms"
+    if build.modules != "open":
+        modules, other = other, modules
+    wanted = [f"{name}={build.version}-*" for name in (modules, "nvidia-driver-cuda")]
+    replace(host, [*headers(host), *wanted], [other] if other in apt.installed(host) else [], build)
+
+
+def replace(host: Host, wanted: list[str], unwanted: list[str], build: Build | None) -> None:
+    """One apt transaction, rehearsed first, which may remove the old driver's packages and no others."""
+    old = facts.driver_packages(host)
+    request = ("--", *wanted, *(f"{name}-" for name in unwanted))
+    meta = kernel_meta_package(host) if is_ubuntu(host) else None
+    held = sorted(apt.held(host) & {*old, meta or ""})
+    # apt moves no held package for the sake of a dependency.
+    if held:
+        apt.patiently(host, "apt-mark", "unhold", *held)
+    try:
+        plan = apt.patiently(host, *_APT_GET, "--simulate", *request)
+        _check_plan(plan, set(old), build)
+        apt.patiently(host, *_APT_GET, "-qq", *request)
+    except Refusal:
+        apt.forget_lists(host)
+        raise
+    finally:
+        if remaining := [name for name in held if name in apt.installed(host)]:
+            apt.patiently(host, "apt-mark", "hold", *remaining)
+
+
+def _check_plan(plan: str, old: set[str], build: Build | None) -> None:
+    removed = re.findall(r"^(?:Remv|Purg) ([^\s:]+)", plan, re.MULTILINE)
+    if others := [name for name in removed if name not in old]:
+        raise Refusal(
+            f"To install this driver apt would remove {', '.join(others)}, which is not part of the old "
+            "driver. Remove that yourself, or keep the host's driver with `driver.install: preinstalled`."
+        )
+    for name in re.findall(r"^Inst ([^\s:]+)", plan, re.MULTILINE):
+        branch = _BRANCH_IN_A_NAME.search(name)
+        if build and branch and branch[1] != build.branch:
+            raise Refusal(
+                f"Branch {build.branch} is retired: its packages now install branch {branch[1]} ({name}). "
+                f'Set `driver.branch` to "{branch[1]}", or to another that is still kept.'
+            )

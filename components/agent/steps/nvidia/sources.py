@@ -1,0 +1,81 @@
+"""The repositories of NVIDIA's software, and what they offer."""
+
+import re
+from collections.abc import Iterator
+
+from ... import apt, system
+from ...errors import Refusal
+from ...host import Host
+from ...step import Change, Spec
+from . import facts
+
+_ARCHITECTURES = {"aarch64": "sbsa"}
+
+
+def repository(host: Host, name: str, repositories: Spec) -> Iterator[Change]:
+    """The change that adds this release's repository. `any` serves every release."""
+    release = system.release(host)
+    entry = repositories.get(f"{release.distribution}-{release.version}") or repositories.get("any")
+    if not entry:
+        return
+    url, key_url = entry["url"], entry["keyUrl"]
+    if "{arch}" in url:
+        machine = facts.machine(host)
+        url, key_url = (
+            text.replace("{arch}", _ARCHITECTURES.get(machine, machine)) for text in (url, key_url)
+        )
+    # GPU images often list these repositories already, and apt refuses one that has two `signed-by`.
+    if not _listed_by_others(host, name, url):
+        yield from apt.repository(host, name, url, key_url)
+
+
+def add_repository(host: Host, name: str, repositories: Spec) -> None:
+    for change in repository(host, name, repositories):
+        change.apply()
+
+
+def remove_repository(host: Host, name: str) -> None:
+    host.remove(f"/etc/apt/sources.list.d/gpucluster-{name}.list")
+    apt.forget_lists(host)
+
+
+def _listed_by_others(host: Host, name: str, url: str) -> bool:
+    folder = host.path("/etc/apt/sources.list.d")
+    files = [host.path("/etc/apt/sources.list"), *folder.glob("*.list"), *folder.glob("*.sources")]
+    address = re.escape(url.rstrip("/")).replace(re.escape("$(ARCH)"), r"(\$\(ARCH\)|amd64|arm64)")
+    entry = re.compile(rf"^\s*(deb|URIs:)\s(.*\s)?{address}/?(\s|$)", re.MULTILINE)
+    return any(
+        entry.search(file.read_text(errors="replace"))
+        for file in files
+        if file.is_file() and file.name != f"gpucluster-{name}.list"
+    )
+
+
+def offered(host: Host, package: str) -> list[str]:
+    """The versions of a package that apt could install."""
+    apt.update(host)
+    rows = (line.split("|") for line in host.run("apt-cache", "madison", package).splitlines())
+    return [
+        row[1].strip()
+        for row in rows
+        if len(row) == 3 and row[0].strip() == package and not row[2].rstrip().endswith("Sources")
+    ]
+
+
+def offered_drivers(host: Host, package: str) -> list[str]:
+    """The driver versions in which a package is offered, the newest first."""
+    versions = {facts.driver_version(version) for version in offered(host, package)}
+    return sorted(filter(None, versions), key=facts.numbers, reverse=True)
+
+
+def at_version(host: Host, names: list[str], version: str) -> str:
+    """The first of a package's possible names that is offered at a driver's version, as apt takes it."""
+    offers = {name: offered_drivers(host, name) for name in names}
+    for name, versions in offers.items():
+        if version in versions:
+            return f"{name}={version}-*"
+    seen = ", ".join(sorted({other for versions in offers.values() for other in versions})) or "none"
+    raise Refusal(
+        f"apt offers no {' or '.join(names)} at {version}, the driver's version, and no other will do "
+        f"(offered: {seen}). Set `driver.version` to one that is offered, or add the package to your mirror."
+    )
