@@ -1,20 +1,16 @@
 """Stand-ins for the hardware, drivers, charts and operators that a lab cannot have for real."""
 
-from pathlib import Path
+from ..build.parts import Package
+from .containers import images
+from .downloads import publish
+from .hosts import host_files
+from .nvidia_packages import driver_packages, toolkit_packages, vgpu_manager_package
 
-from ..build.parts import Content, Image, Package
-
-
-def images() -> list[Image]:
-    return []
+__all__ = ["host_files", "images", "packages", "publish", "stack_settings"]
 
 
 def packages() -> list[Package]:
-    return []
-
-
-def publish(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+    return [*driver_packages(), vgpu_manager_package(), *toolkit_packages()]
 
 
 def stack_settings(base_url: str) -> dict[str, object]:
@@ -22,7 +18,3 @@ def stack_settings(base_url: str) -> dict[str, object]:
     charts = {name: {"source": f"{base}/charts"} for name in ("flannel", "localPath", "gpuOperator", "hami")}
     manifests = {name: {"source": f"{base}/manifests/{name}-operator.yaml"} for name in ("kubevirt", "cdi")}
     return {"addons": charts | manifests}
-
-
-def host_files(hardware: str | None) -> dict[str, Content]:
-    return {}

@@ -119,6 +119,8 @@ def _module_files(kernel: Kernel) -> Tree:
         kind = "Open Kernel Module for x86_64" if flavour == "open" else "x86_64 Kernel Module"
         files["proc/driver/nvidia/version"] = f"NVRM version: NVIDIA UNIX {kind}  {version}  (simulated)\n"
         files["sys/module/nvidia/version"] = f"{version}\n"
+    vgpus = [device for device in kernel.devices.values() if device.vgpu_type]
+    files |= {f"dev/vfio/{name}": PLACEHOLDER for device in vgpus for name in ("vfio", device.group)}
     adapters = [device for device in kernel.devices.values() if device.stock_driver == "mlx5_core"]
     for index, adapter in enumerate(adapters):
         if adapter.driver == "mlx5_core":

@@ -1,0 +1,43 @@
+"""The Helm repository and the manifests that the lab's site serves."""
+
+import gzip
+import hashlib
+import io
+import json
+import tarfile
+from pathlib import Path
+
+import yaml
+
+from .manifests import cdi_operator, kubevirt_operator
+
+CHARTS = Path(__file__).with_name("charts")
+SHARED_TEMPLATES = CHARTS / "_shared.tpl"
+
+
+def _archive(chart: Path) -> bytes:
+    """The same files give the same bytes."""
+    files = {str(file.relative_to(chart)): file for file in sorted(chart.rglob("*")) if file.is_file()}
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name, file in (files | {"templates/_shared.tpl": SHARED_TEMPLATES}).items():
+            entry = tarfile.TarInfo(f"{chart.name}/{name}")
+            entry.size = file.stat().st_size
+            archive.addfile(entry, io.BytesIO(file.read_bytes()))
+    return gzip.compress(buffer.getvalue(), mtime=0)
+
+
+def publish(folder: Path) -> None:
+    for name in ("charts", "manifests"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    entries = {}
+    for description in sorted(CHARTS.glob("*/Chart.yaml")):
+        chart, data = yaml.safe_load(description.read_text()), _archive(description.parent)
+        name = f"{chart['name']}-{chart['version']}.tgz"
+        (folder / "charts" / name).write_bytes(data)
+        entries[chart["name"]] = [chart | {"urls": [name], "digest": hashlib.sha256(data).hexdigest()}]
+    (folder / "charts/index.yaml").write_text(yaml.safe_dump({"apiVersion": "v1", "entries": entries}))
+    for name, objects in {"kubevirt": kubevirt_operator(), "cdi": cdi_operator()}.items():
+        # The pass through JSON copies shared parts, which YAML would write as aliases.
+        text = yaml.safe_dump_all(json.loads(json.dumps(objects)))
+        (folder / f"manifests/{name}-operator.yaml").write_text(f"# Simulated.\n{text}")

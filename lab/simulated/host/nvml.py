@@ -1,0 +1,77 @@
+"""What NVIDIA's management library would report: the cards that the loaded driver holds."""
+
+import re
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from .devices import CARDS, UNLISTED_CARD
+
+LIBRARY_VERSION = "usr/lib/lab/nvidia/library-version"
+PERSISTENCE_MARK = "run/lab/nvidia-persistence"
+FABRIC_MARK = "run/lab/nvidia-fabric"
+
+
+class NvmlError(Exception):
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Gpu:
+    index: int
+    uuid: str
+    address: str
+    model: str
+    name: str
+    memory: int
+    architecture: str
+    mig: bool
+    driver: str
+
+
+def find_gpus(root: Path = Path("/")) -> list[Gpu]:
+    loaded, library = root / "proc/driver/nvidia/version", root / LIBRARY_VERSION
+    if not library.exists():
+        raise NvmlError("libnvidia-ml.so.1: cannot open shared object file: No such file or directory", 12)
+    if not loaded.exists():
+        raise NvmlError("NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.", 9)
+    version = library.read_text().strip()
+    if version not in loaded.read_text().split():
+        raise NvmlError("Failed to initialize NVML: Driver/library version mismatch", 18)
+    machine = root / "etc/machine-id"
+    salt = machine.read_text() if machine.exists() else ""
+    links = sorted((root / "sys/bus/pci/drivers/nvidia").glob("*:*"))
+    gpus = []
+    for index, link in enumerate(link for link in links if not (link / "physfn").exists()):
+        model = (link / "device").read_text().strip().removeprefix("0x")
+        card = CARDS.get(model, UNLISTED_CARD)
+        serial = f"GPU-{uuid.uuid5(uuid.NAMESPACE_OID, salt + link.name)}"
+        gpus.append(Gpu(index, serial, link.name, model, **vars(card), driver=version))
+    if not gpus:
+        raise NvmlError("No devices were found", 6)
+    return gpus
+
+
+def select(gpus: list[Gpu], visible: str) -> list[Gpu]:
+    """The cards that a value of NVIDIA_VISIBLE_DEVICES names. A MIG slice names its card."""
+    if visible in ("all", "none"):
+        return gpus if visible == "all" else []
+    known = {key: gpu for gpu in gpus for key in (gpu.uuid, str(gpu.index))}
+    names = [re.sub(r"^MIG-|/.*", "", name) for name in visible.split(",")]
+    if unknown := [name for name in names if name not in known]:
+        raise NvmlError(f"device error: {unknown[0]}: unknown device", 1)
+    return list(dict.fromkeys(known[name] for name in names))
+
+
+def listing(gpus: list[Gpu]) -> str:
+    return "\n".join(f"GPU {index}: {gpu.name} (UUID: {gpu.uuid})" for index, gpu in enumerate(gpus))
+
+
+def container_smi(gpus: list[Gpu]) -> str:
+    """An nvidia-smi for containers, which may have a shell and nothing else."""
+    if not gpus:
+        return "#!/bin/sh\necho 'No devices were found'\nexit 6\n"
+    banner = f"NVIDIA-SMI (simulated)  Driver Version: {gpus[0].driver}"
+    return f"#!/bin/sh\n[ \"$1\" = -L ] || echo '{banner}'\necho '{listing(gpus)}'\n"

@@ -1,0 +1,75 @@
+"""Wrappers of runc, which edit a container's OCI spec before it is created."""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+LIBRARY = "/usr/lib/nvidia/simulated-nvml.json"
+"""In a container, this stands for the libnvidia-ml that the NVIDIA runtime mounts."""
+IMAGE_ENVIRONMENT = "/etc/image-environment"
+"""Stands for the ENV lines of NVIDIA's images."""
+SHARED_FOLDERS = ("/sys/bus/pci", "/sys/kernel/iommu_groups")
+
+Spec = dict[str, Any]
+
+
+def bind(source: object, destination: str) -> Spec:
+    return {"type": "bind", "source": str(source), "destination": destination, "options": ["bind", "ro"]}
+
+
+def show_pci(spec: Spec, _bundle: Path) -> None:
+    """A fresh sysfs would show the real machine's devices in place of the host's made-up ones."""
+    if any(mount.get("type") == "sysfs" for mount in spec["mounts"]):
+        spec["mounts"] += [bind(folder, folder) for folder in SHARED_FOLDERS if os.path.ismount(folder)]
+
+
+def inject_gpus(spec: Spec, bundle: Path, root: Path = Path("/")) -> None:
+    # Imported late: `show_pci` runs for every container, and must start quickly.
+    from .nvml import NvmlError, container_smi, find_gpus, select
+
+    image = bundle / spec["root"]["path"] / IMAGE_ENVIRONMENT.lstrip("/")
+    lines = (image.read_text().split() if image.exists() else []) + spec["process"].get("env", [])
+    visible = dict(line.partition("=")[::2] for line in lines).get("NVIDIA_VISIBLE_DEVICES")
+    if not visible or visible == "void":
+        return
+    try:
+        gpus = select(find_gpus(root), visible)
+    except NvmlError as error:
+        raise RuntimeError(f"nvidia-container-runtime (simulated): {error}") from None
+    for name, text in {
+        "nvml.json": json.dumps([vars(gpu) for gpu in gpus]),
+        "smi": container_smi(gpus),
+    }.items():
+        (bundle / name).write_text(text)
+        (bundle / name).chmod(0o755)
+    spec["mounts"] += [bind(bundle / "nvml.json", LIBRARY), bind(bundle / "smi", "/usr/bin/nvidia-smi")]
+
+
+def _option(name: str) -> str | None:
+    return sys.argv[sys.argv.index(name) + 1] if name in sys.argv else None
+
+
+def _wrap(runc: str, edit: Callable[[Spec, Path], None]) -> None:
+    if "create" in sys.argv and (bundle := _option("--bundle")):
+        config = Path(bundle, "config.json")
+        spec = json.loads(config.read_text())
+        try:
+            edit(spec, Path(bundle))
+        except RuntimeError as error:
+            # containerd takes the reason from the runtime's log.
+            with open(_option("--log") or os.devnull, "a") as log:
+                print(json.dumps({"level": "error", "msg": str(error)}), file=log)
+            sys.exit(str(error))
+        config.write_text(json.dumps(spec))
+    os.execvp(runc, [runc, *sys.argv[1:]])
+
+
+def nvidia() -> None:
+    _wrap("runc", inject_gpus)
+
+
+def plain() -> None:
+    _wrap(sys.argv.pop(1), show_pci)

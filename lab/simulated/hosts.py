@@ -1,0 +1,90 @@
+"""The files that give a lab host its made-up hardware."""
+
+import json
+from pathlib import Path
+
+from ..build.parts import Content, Link
+from .hardware import read_hardware
+from .programs import HOME, launcher, shell, sources
+
+MOUNT = "/run/lab/hardware"
+UNITS = "/usr/lib/systemd/system"
+HOOKS = f"{HOME}/modprobe.d"
+SEARCH_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
+
+HARDWARE_UNIT = f"""\
+[Unit]
+Description=Simulated PCI devices
+DefaultDependencies=no
+Before=sysinit.target systemd-modules-load.service
+
+[Service]
+Type=forking
+ExecStart={HOME}/bin/attach-hardware
+"""
+
+COLDPLUG_UNIT = f"""\
+[Unit]
+Description=Load the drivers of simulated GPUs, as udev would
+DefaultDependencies=no
+After=lab-hardware.service systemd-modules-load.service
+Before=sysinit.target
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart={HOME}/bin/coldplug
+"""
+
+ATTACH = shell(
+    f"mkdir -p {MOUNT} /dev/vfio /dev/infiniband",
+    "ln -sf /dev/null /dev/kvm",
+    f"{HOME}/bin/serve-hardware {HOME}/hardware.json {MOUNT}",
+    "for folder in /sys/bus/pci /sys/kernel/iommu_groups /proc/driver /dev/vfio /dev/infiniband; do",
+    f'  [ ! -d "$folder" ] || mount --bind "{MOUNT}$folder" "$folder"',
+    "done",
+)
+
+COLDPLUG = shell(
+    f"grep -qs 0x10de {MOUNT}/sys/bus/pci/devices/*/vendor || exit 0",
+    "for module in nouveau nvidia; do",
+    f'  [ -x "{HOOKS}/$module" ] || continue',
+    '  grep -qsE "^\\s*blacklist\\s+$module\\s*$" /etc/modprobe.d/*.conf /usr/lib/modprobe.d/*.conf ||',
+    '    modprobe "$module" || true',
+    "done",
+)
+
+RUNC = shell(
+    f"runc=$(PATH={SEARCH_PATH} command -v runc)",
+    f'case " $* " in *" create "*) exec {HOME}/bin/create-container "$runc" "$@" ;; esac',
+    'exec "$runc" "$@"',
+)
+
+
+def tell_kernel(command: str) -> str:
+    """A shell line. Unlike the shell's own echo, /bin/echo names the error of a refused write."""
+    return f'/bin/echo "{command}" > {MOUNT}/control'
+
+
+def module_hooks(module: str, *lines: str) -> dict[str, Content]:
+    script = shell(*lines or [tell_kernel(f"$1 {module}")])
+    return {f"{HOOKS}/{name}": script for name in (module, module.replace("_", "-"))}
+
+
+def host_files(hardware: str | Path | None) -> dict[str, Content]:
+    files = sources("host") | {
+        f"{HOME}/hardware.json": json.dumps(read_hardware(hardware)),
+        f"{HOME}/bin/serve-hardware": launcher("host.filesystem"),
+        f"{HOME}/bin/attach-hardware": ATTACH,
+        f"{HOME}/bin/coldplug": COLDPLUG,
+        f"{HOME}/bin/create-container": launcher("host.runtime", "plain"),
+        f"{HOME}/runtime/runc": RUNC,
+        f"{UNITS}/containerd.service.d/simulated-pci.conf": (
+            f"[Service]\nEnvironment=PATH={HOME}/runtime:{SEARCH_PATH}\n"
+        ),
+    }
+    for name, unit in {"lab-hardware.service": HARDWARE_UNIT, "lab-coldplug.service": COLDPLUG_UNIT}.items():
+        files |= {f"{UNITS}/{name}": unit, f"{UNITS}/sysinit.target.wants/{name}": Link(f"../{name}")}
+    for module in ("vfio_pci", "nouveau", "ib_umad", "rdma_ucm"):
+        files |= module_hooks(module)
+    return files

@@ -1,0 +1,1 @@
+"""Simulated programs that run in pods, on Debian's Python with grpcio and yaml."""

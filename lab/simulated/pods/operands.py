@@ -1,0 +1,109 @@
+"""What the simulated GPU Operator wants for a ClusterPolicy: node labels and DaemonSets."""
+
+from .api import Object, dig
+from .objects import NODE_NAME, daemon_set, environment
+
+DEPLOY = "nvidia.com/gpu.deploy."
+PRESENT = "nvidia.com/gpu.present"
+NVIDIA_PCI = [f"feature.node.kubernetes.io/pci-{kind}10de.present" for kind in ("", "0300_", "0302_")]
+SANDBOX = ["sandbox-device-plugin", "sandbox-validator", "cc-manager"]
+OPERANDS = {
+    "container": [
+        *("driver", "container-toolkit", "device-plugin", "gpu-feature-discovery", "dcgm", "dcgm-exporter"),
+        *("operator-validator", "node-status-exporter", "mig-manager"),
+    ],
+    "vm-passthrough": ["vfio-manager", *SANDBOX],
+    "vm-vgpu": ["vgpu-manager", "vgpu-device-manager", *SANDBOX],
+}
+VALIDATOR = "nvidia-operator-validator"
+DEVICE_PLUGIN = "nvidia-device-plugin-daemonset"
+VFIO_MANAGER = "nvidia-vfio-manager"
+SANDBOX_PLUGIN = "nvidia-sandbox-device-plugin-daemonset"
+DAEMON_SETS = (VALIDATOR, DEVICE_PLUGIN, VFIO_MANAGER, SANDBOX_PLUGIN)
+SOCKETS, VALIDATIONS = "/var/lib/kubelet/device-plugins", "/run/nvidia/validations"
+
+
+def node_labels(spec: Object, labels: dict[str, str]) -> dict[str, str | None]:
+    """Labels to set, or with None to remove. An operand's `false` is kept, within the node's workload."""
+    wanted: dict[str, str | None] = {DEPLOY + name: None for names in OPERANDS.values() for name in names}
+    if not any(labels.get(label) == "true" for label in NVIDIA_PCI):
+        return {PRESENT: "false", **wanted} if labels.get(PRESENT) == "true" else {}
+    wanted[PRESENT] = "true"
+    if labels.get(DEPLOY + "operands") == "false":
+        return wanted
+    workload = "container"
+    if dig(spec, "sandboxWorkloads", "enabled"):
+        workload = labels.get("nvidia.com/gpu.workload.config", "")
+        if workload not in OPERANDS:
+            workload = dig(spec, "sandboxWorkloads", "defaultWorkload", default="container")
+    for name in OPERANDS[workload]:
+        unasked = None if name == "mig-manager" and labels.get("nvidia.com/mig.capable") != "true" else "true"
+        wanted[DEPLOY + name] = labels.get(DEPLOY + name, unasked)
+    return wanted
+
+
+def _operand(spec: Object, name: str, key: str, label: str, mounts: dict[str, str], **env: object) -> Object:
+    settings = spec[key]
+    container = {
+        "image": f"{settings['repository']}/{settings['image']}:{settings['version']}",
+        "command": [label],
+        "env": [NODE_NAME, *environment(env), *dig(settings, "env", default=[])],
+    }
+    shared = dig(spec, "daemonsets", default={})
+    pod = {
+        "nodeSelector": {DEPLOY + label: "true"},
+        "serviceAccountName": "gpu-operator",
+        "tolerations": shared.get("tolerations", []),
+        "priorityClassName": shared.get("priorityClassName"),
+    }
+    if label in OPERANDS["container"]:
+        pod["runtimeClassName"] = runtime_class(spec)
+    result = daemon_set(name, container, pod, mounts)
+    result["spec"]["template"]["metadata"]["annotations"] = shared.get("annotations") or {}
+    return result
+
+
+def runtime_class(spec: Object) -> str:
+    return str(dig(spec, "operator", "runtimeClass", default="nvidia"))
+
+
+def _validator(spec: Object) -> Object:
+    switches = {
+        "VALIDATE_PLUGIN": spec["devicePlugin"]["enabled"],
+        "FEATURE_DISCOVERY": spec["gfd"]["enabled"],
+    }
+    result = _operand(
+        spec, VALIDATOR, "validator", "operator-validator", {VALIDATIONS: VALIDATIONS}, **switches
+    )
+    probe = {"exec": {"command": ["test", "-e", "/tmp/ready"]}, "periodSeconds": 2, "failureThreshold": 150}
+    result["spec"]["template"]["spec"]["containers"][0]["startupProbe"] = probe
+    return result
+
+
+def _device_plugin(spec: Object) -> Object:
+    config = dig(spec, "devicePlugin", "config", default={})
+    env = {
+        "MIG_STRATEGY": dig(spec, "mig", "strategy", default="single"),
+        "DEVICE_LIST_STRATEGY": "cdi-cri" if dig(spec, "cdi", "enabled") else "envvar",
+        "CONFIG_FILE_SRCDIR": "/available-configs" if config.get("name") else "",
+        "DEFAULT_CONFIG": config.get("default", ""),
+    }
+    mounts = {path: path for path in (SOCKETS, VALIDATIONS, "/var/run/cdi")}
+    result = _operand(spec, DEVICE_PLUGIN, "devicePlugin", "device-plugin", mounts, **env)
+    if config.get("name"):
+        pod = result["spec"]["template"]["spec"]
+        pod["volumes"].append({"name": "configs", "configMap": {"name": config["name"]}})
+        pod["containers"][0]["volumeMounts"].append({"name": "configs", "mountPath": "/available-configs"})
+    return result
+
+
+def daemon_sets(spec: Object) -> list[Object]:
+    wanted = [_validator(spec)]
+    if spec["devicePlugin"]["enabled"]:
+        wanted.append(_device_plugin(spec))
+    if dig(spec, "sandboxWorkloads", "enabled") and spec["vfioManager"]["enabled"]:
+        wanted.append(_operand(spec, VFIO_MANAGER, "vfioManager", "vfio-manager", {"/host": "/"}))
+    if dig(spec, "sandboxWorkloads", "enabled") and spec["sandboxDevicePlugin"]["enabled"]:
+        mounts = {SOCKETS: SOCKETS, "/dev/vfio": "/dev/vfio"}
+        wanted.append(_operand(spec, SANDBOX_PLUGIN, "sandboxDevicePlugin", "sandbox-device-plugin", mounts))
+    return wanted
