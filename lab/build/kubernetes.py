@@ -1,0 +1,124 @@
+"""Kubernetes' packages and images, put together from real programs under upstream's names."""
+
+from pathlib import Path
+
+from . import conda, debian
+from .parts import Image, Package
+
+DEFAULT_VERSION = "1.34.3"
+HELM_VERSION = "3.15.1"
+# kubeadm chooses etcd's flags by this tag, so it has to be the version that Debian ships.
+ETCD_TAG = "3.5.16-0"
+PAUSE_TAGS = ("3.8", "3.9", "3.10", "3.10.1", "3.10.2")
+COREDNS_TAGS = ("v1.12.0", "v1.12.1")
+
+KUBELET_UNIT = """\
+[Unit]
+Description=Kubernetes node agent
+Wants=network-online.target
+After=network-online.target
+
+[Service]
+ExecStart=/usr/bin/kubelet
+Restart=always
+StartLimitInterval=0
+RestartSec=10
+
+[Install]
+WantedBy=multi-user.target
+"""
+KUBEADM_DROP_IN = """\
+[Service]
+Environment="KUBELET_KUBECONFIG_ARGS=--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf \
+--kubeconfig=/etc/kubernetes/kubelet.conf"
+Environment="KUBELET_CONFIG_ARGS=--config=/var/lib/kubelet/config.yaml"
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+EnvironmentFile=-/etc/default/kubelet
+ExecStart=
+ExecStart=/usr/bin/kubelet $KUBELET_KUBECONFIG_ARGS $KUBELET_CONFIG_ARGS $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS
+"""
+# This CoreDNS predates the `disable` lines in kubeadm's Corefile. Its root file system is read-only.
+COREDNS_START = """\
+#!/bin/sh
+set -e
+grep -Ev '^ *disable (success|denial) ' /etc/coredns/Corefile > /dev/shm/Corefile
+exec /usr/bin/coredns -conf /dev/shm/Corefile
+"""
+NO_CRICTL = """\
+#!/bin/sh
+echo "The lab has no crictl. Use: ctr --namespace k8s.io" >&2
+exit 127
+"""
+
+
+def minor_of(version: str) -> str:
+    return version.rpartition(".")[0]
+
+
+def kubectl(version: str = DEFAULT_VERSION) -> Path:
+    return conda.programs("kubernetes-client", version) / "kubectl"
+
+
+def helm() -> Path:
+    return conda.programs("kubernetes-helm", HELM_VERSION) / "helm"
+
+
+def packages(version: str) -> list[Package]:
+    node = conda.programs("kubernetes-node", version)
+    units = "/usr/lib/systemd/system"
+    kubelet = {
+        "/usr/bin/kubelet": node / "kubelet",
+        f"{units}/kubelet.service": KUBELET_UNIT,
+        "/etc/default/kubelet": "KUBELET_EXTRA_ARGS=\n",
+        "/etc/kubernetes/manifests/.kubelet-keep": "",
+    }
+    kubeadm = {
+        "/usr/bin/kubeadm": node / "kubeadm",
+        f"{units}/kubelet.service.d/10-kubeadm.conf": KUBEADM_DROP_IN,
+    }
+    return [
+        Package(
+            "kubelet",
+            f"{version}-1.1",
+            kubelet,
+            depends=["iptables", "kubernetes-cni", "mount", "util-linux"],
+            postinst="systemctl preset kubelet.service",
+        ),
+        Package("kubeadm", f"{version}-1.1", kubeadm),
+        Package("kubectl", f"{version}-1.1", {"/usr/bin/kubectl": kubectl(version)}),
+        Package("cri-tools", f"{minor_of(version)}.0-1.1", {"/usr/bin/crictl": NO_CRICTL}),
+        Package("kubernetes-cni", "1.1.1-1.1", {"/opt/cni/bin": debian.programs() / "usr/lib/cni"}),
+    ]
+
+
+def images(version: str) -> list[Image]:
+    server = conda.programs("kubernetes-server", version)
+    # These builds need a C library. The python base has one, and every node pulls it for kube-proxy.
+    control_plane = [
+        Image(
+            [f"registry.k8s.io/{name}:v{version}"], {f"/usr/local/bin/{name}": server / name}, base="python"
+        )
+        for name in ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
+    ]
+    proxy = {"/usr/local/bin/kube-proxy": conda.programs("kubernetes-node", version) / "kube-proxy"}
+    return [*control_plane, Image([f"registry.k8s.io/kube-proxy:v{version}"], proxy, base="python")]
+
+
+def common_images() -> list[Image]:
+    """The images that every version shares."""
+    etcd = {
+        f"/usr/local/bin/{name}": debian.programs() / "usr/bin" / name
+        for name in ("etcd", "etcdctl", "etcdutl")
+    }
+    coredns = {"/coredns": COREDNS_START, "/usr/bin/coredns": conda.programs("coredns", "1.8.4") / "coredns"}
+    return [
+        Image([f"registry.k8s.io/etcd:{ETCD_TAG}"], etcd, base="python"),
+        Image(
+            [f"registry.k8s.io/coredns/coredns:{tag}" for tag in COREDNS_TAGS],
+            coredns,
+            ["/coredns"],
+            "python",
+        ),
+        Image([f"registry.k8s.io/pause:{tag}" for tag in PAUSE_TAGS], entrypoint=["sleep", "infinity"]),
+        Image(["docker.io/library/busybox:1.37.0"], command=["sh"]),
+    ]

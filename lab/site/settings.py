@@ -1,0 +1,47 @@
+"""The stack-file settings that point a cluster at the site, and suit hosts that share a kernel."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .. import simulated
+from ..build.kubernetes import ETCD_TAG
+from . import catalog
+from .servers import FILES_URL, REGISTRY_URL
+
+
+def stack_settings(version: str, image_references: Iterable[str]) -> dict[str, Any]:
+    registries = sorted({reference.partition("/")[0] for reference in image_references})
+    toolkit = f"{FILES_URL}/{catalog.NVIDIA_TOOLKIT}/"
+    patches = {
+        "cluster": {"etcd": {"local": {"imageTag": ETCD_TAG}}},
+        # The check reads the kernel's build configuration, which hosts do not have.
+        "nodeRegistration": {"ignorePreflightErrors": ["SystemVerification"]},
+        # The disk is the machine's, and how full it is says nothing about a host.
+        "kubelet": {
+            "imageGCHighThresholdPercent": 100,
+            "evictionHard": {"nodefs.available": "0%", "nodefs.inodesFree": "0%", "imagefs.available": "0%"},
+        },
+        # Any other value has kube-proxy resize the machine's connection table.
+        "kubeProxy": {"conntrack": {"maxPerCore": 0}},
+    }
+    settings = {
+        "kubernetes": {"version": version, "patches": patches},
+        # Hosts may not lower a process's out-of-memory score.
+        "containerd": {"settings": {"restrict_oom_score_adj": True}},
+        "site": {
+            "apt": {
+                "kubernetes": {"url": f"{FILES_URL}/{catalog.KUBERNETES}/"},
+                "nvidiaToolkit": {"url": toolkit, "keyUrl": f"{toolkit}Release.key"},
+            },
+            "registries": {registry: {"mirror": REGISTRY_URL} for registry in registries},
+        },
+    }
+    return merged(settings, simulated.stack_settings(FILES_URL))
+
+
+def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in over.items():
+        both_nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        result[key] = merged(base[key], value) if both_nested else value
+    return result
