@@ -2,7 +2,7 @@
 
 from ..build.parts import Package
 from .containers import images
-from .downloads import publish
+from .downloads import DRIVER_REPOSITORY, publish
 from .hosts import host_files
 from .nvidia_packages import driver_packages, toolkit_packages, vgpu_manager_package
 
@@ -17,4 +17,5 @@ def stack_settings(base_url: str) -> dict[str, object]:
     base = base_url.rstrip("/")
     charts = {name: {"source": f"{base}/charts"} for name in ("flannel", "localPath", "gpuOperator", "hami")}
     manifests = {name: {"source": f"{base}/manifests/{name}-operator.yaml"} for name in ("kubevirt", "cdi")}
-    return {"addons": charts | manifests}
+    drivers = {"url": f"{base}/{DRIVER_REPOSITORY}/", "keyUrl": f"{base}/{DRIVER_REPOSITORY}/Release.key"}
+    return {"addons": charts | manifests, "site": {"apt": {"nvidiaDriver": drivers}}}

@@ -2,6 +2,7 @@
 
 from ..build.parts import Content, Image
 from .host.runtime import IMAGE_ENVIRONMENT
+from .nvidia_packages import DRIVER
 from .programs import daemon, sources
 
 
@@ -30,6 +31,10 @@ def images() -> list[Image]:
         _image("nvcr.io/nvidia/k8s-device-plugin:v0.20.0", plugin, wants_gpus=True),
         _image("nvcr.io/nvidia/cloud-native/k8s-driver-manager:v0.12.0", {"vfio-manager": "vfio:manager"}),
         _image("nvcr.io/nvidia/kubevirt-gpu-device-plugin:v1.6.0", vfio),
+        *(
+            _image(f"nvcr.io/nvidia/driver:{tag}-debian13", {"driver": "driver"})
+            for tag in (DRIVER, "595.91.07")
+        ),
         _image("docker.io/projecthami/hami:v2.10.0", hami, wants_gpus=True),
         _image("ghcr.io/mellanox/k8s-rdma-shared-dev-plugin:v1.5.3", {"k8s-rdma-shared-dp": "rdma"}),
         _image("quay.io/kubevirt/virt-operator:v1.9.0", {"virt-operator": "kubevirt:operator"}),

@@ -12,6 +12,7 @@ import yaml
 from .manifests import cdi_operator, kubevirt_operator
 
 CHARTS = Path(__file__).with_name("charts")
+DRIVER_REPOSITORY = "apt/nvidia-driver"
 SHARED_TEMPLATES = CHARTS / "_shared.tpl"
 
 
@@ -28,8 +29,11 @@ def _archive(chart: Path) -> bytes:
 
 
 def publish(folder: Path) -> None:
-    for name in ("charts", "manifests"):
+    for name in ("apt", "charts", "manifests"):
         (folder / name).mkdir(parents=True, exist_ok=True)
+    # The driver is among the distribution's packages, but apt refuses one address with two key files.
+    if not (folder / DRIVER_REPOSITORY).is_symlink():
+        (folder / DRIVER_REPOSITORY).symlink_to("distro")
     entries = {}
     for description in sorted(CHARTS.glob("*/Chart.yaml")):
         chart, data = yaml.safe_load(description.read_text()), _archive(description.parent)

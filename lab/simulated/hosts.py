@@ -5,18 +5,20 @@ from pathlib import Path
 
 from ..build.parts import Content, Link
 from .hardware import read_hardware
+from .host.tree import MOUNT
 from .programs import HOME, launcher, shell, sources
 
-MOUNT = "/run/lab/hardware"
 UNITS = "/usr/lib/systemd/system"
 HOOKS = f"{HOME}/modprobe.d"
+MODULE_FACTS = f"{HOME}/modinfo.d"
 SEARCH_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
+MODULES = ("vfio", "vfio_iommu_type1", "vfio_pci", "nouveau", "mlx5_ib", "ib_uverbs", "ib_umad", "rdma_ucm")
 
 HARDWARE_UNIT = f"""\
 [Unit]
 Description=Simulated PCI devices
 DefaultDependencies=no
-Before=sysinit.target systemd-modules-load.service
+Before=sysinit.target lab-kernel.service
 
 [Service]
 Type=forking
@@ -27,7 +29,7 @@ COLDPLUG_UNIT = f"""\
 [Unit]
 Description=Load the drivers of simulated GPUs, as udev would
 DefaultDependencies=no
-After=lab-hardware.service systemd-modules-load.service
+After=lab-hardware.service lab-kernel.service
 Before=sysinit.target
 
 [Service]
@@ -54,6 +56,14 @@ COLDPLUG = shell(
     "done",
 )
 
+MODINFO = shell(
+    "for module; do :; done",
+    f'[ -x "{HOOKS}/$module" ] || {{ echo "modinfo: ERROR: Module $module not found." >&2; exit 1; }}',
+    f'fields=$(echo "filename: {HOOKS}/$module"; cat "{MODULE_FACTS}/$module" 2> /dev/null || true)',
+    'case $1 in -F) field=$2 ;; -n) field=filename ;; *) exec echo "$fields" ;; esac',
+    'echo "$fields" | sed -n "s/^$field: //p"',
+)
+
 RUNC = shell(
     f"runc=$(PATH={SEARCH_PATH} command -v runc)",
     f'case " $* " in *" create "*) exec {HOME}/bin/create-container "$runc" "$@" ;; esac',
@@ -78,6 +88,7 @@ def host_files(hardware: str | Path | None) -> dict[str, Content]:
         f"{HOME}/bin/attach-hardware": ATTACH,
         f"{HOME}/bin/coldplug": COLDPLUG,
         f"{HOME}/bin/create-container": launcher("host.runtime", "plain"),
+        "/usr/local/sbin/modinfo": MODINFO,
         f"{HOME}/runtime/runc": RUNC,
         f"{UNITS}/containerd.service.d/simulated-pci.conf": (
             f"[Service]\nEnvironment=PATH={HOME}/runtime:{SEARCH_PATH}\n"
@@ -85,6 +96,6 @@ def host_files(hardware: str | Path | None) -> dict[str, Content]:
     }
     for name, unit in {"lab-hardware.service": HARDWARE_UNIT, "lab-coldplug.service": COLDPLUG_UNIT}.items():
         files |= {f"{UNITS}/{name}": unit, f"{UNITS}/sysinit.target.wants/{name}": Link(f"../{name}")}
-    for module in ("vfio_pci", "nouveau", "ib_umad", "rdma_ucm"):
+    for module in MODULES:
         files |= module_hooks(module)
     return files

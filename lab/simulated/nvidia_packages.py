@@ -2,7 +2,7 @@
 
 from ..build.parts import Content, Package
 from .host.nvml import FABRIC_MARK, LIBRARY_VERSION, PERSISTENCE_MARK
-from .hosts import HOOKS, UNITS, module_hooks, tell_kernel
+from .hosts import MODULE_FACTS, UNITS, module_hooks, tell_kernel
 from .programs import launcher, shell
 
 DRIVER = "580.126.20"
@@ -19,7 +19,9 @@ def _kernel_module(version: str, flavour: str) -> dict[str, Content]:
         f"echo {version} > /sys/module/nvidia/version",
     )
     for dependent in ("nvidia_uvm", "nvidia_modeset", "nvidia_peermem"):
-        files |= module_hooks(dependent, f'[ "$1" = unload ] || {HOOKS}/nvidia load')
+        files |= module_hooks(dependent, '[ "$1" = unload ] || /usr/sbin/modprobe nvidia')
+    licence = "Dual MIT/GPL" if flavour == "open" else "NVIDIA"
+    files[f"{MODULE_FACTS}/nvidia"] = f"version: {version}\nlicense: {licence}\n"
     return files | {"/usr/lib/modprobe.d/nvidia-blacklists-nouveau.conf": "blacklist nouveau\n"}
 
 
@@ -97,7 +99,7 @@ def vgpu_manager_package() -> Package:
 def toolkit_packages() -> list[Package]:
     programs: dict[str, Content] = {
         "/usr/bin/nvidia-container-runtime": launcher("host.runtime", "nvidia"),
-        "/usr/bin/nvidia-ctk": launcher("host.smi", "toolkit"),
+        "/usr/bin/nvidia-ctk": launcher("host.toolkit"),
     }
     needs = {
         "nvidia-container-toolkit": ["nvidia-container-toolkit-base", "libnvidia-container-tools"],

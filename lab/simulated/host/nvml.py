@@ -31,15 +31,16 @@ class Gpu:
     driver: str
 
 
-def find_gpus(root: Path = Path("/")) -> list[Gpu]:
-    loaded, library = root / "proc/driver/nvidia/version", root / LIBRARY_VERSION
+def find_gpus(root: Path = Path("/"), driver_root: str = "/") -> list[Gpu]:
+    loaded, library = root / "proc/driver/nvidia/version", root / driver_root.lstrip("/") / LIBRARY_VERSION
     if not library.exists():
         raise NvmlError("libnvidia-ml.so.1: cannot open shared object file: No such file or directory", 12)
     if not loaded.exists():
         raise NvmlError("NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.", 9)
     version = library.read_text().strip()
     if version not in loaded.read_text().split():
-        raise NvmlError("Failed to initialize NVML: Driver/library version mismatch", 18)
+        mismatch = "Failed to initialize NVML: Driver/library version mismatch"
+        raise NvmlError(f"{mismatch}\nNVML library version: {version}", 18)
     machine = root / "etc/machine-id"
     salt = machine.read_text() if machine.exists() else ""
     links = sorted((root / "sys/bus/pci/drivers/nvidia").glob("*:*"))

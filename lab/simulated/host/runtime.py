@@ -29,6 +29,7 @@ def show_pci(spec: Spec, _bundle: Path) -> None:
 def inject_gpus(spec: Spec, bundle: Path, root: Path = Path("/")) -> None:
     # Imported late: `show_pci` runs for every container, and must start quickly.
     from .nvml import NvmlError, container_smi, find_gpus, select
+    from .toolkit import driver_root
 
     image = bundle / spec["root"]["path"] / IMAGE_ENVIRONMENT.lstrip("/")
     lines = (image.read_text().split() if image.exists() else []) + spec["process"].get("env", [])
@@ -36,7 +37,7 @@ def inject_gpus(spec: Spec, bundle: Path, root: Path = Path("/")) -> None:
     if not visible or visible == "void":
         return
     try:
-        gpus = select(find_gpus(root), visible)
+        gpus = select(find_gpus(root, driver_root(root)), visible)
     except NvmlError as error:
         raise RuntimeError(f"nvidia-container-runtime (simulated): {error}") from None
     for name, text in {

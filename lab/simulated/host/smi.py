@@ -1,4 +1,4 @@
-"""A simulated nvidia-smi, and the little of nvidia-ctk that only reads."""
+"""A simulated nvidia-smi."""
 
 import argparse
 import sys
@@ -94,17 +94,3 @@ def main() -> None:
     except NvmlError as error:
         print(error)
         sys.exit(error.status)
-
-
-def toolkit() -> None:
-    if sys.argv[1:] == ["--version"]:
-        print("NVIDIA Container Toolkit CLI version 1.20.0\ncommit: simulated")
-    elif sys.argv[1:] == ["cdi", "list"]:
-        try:
-            names = [name for gpu in find_gpus() for name in (gpu.index, gpu.uuid)] + ["all"]
-        except NvmlError:
-            names = []
-        print(f"Found {len(names)} CDI devices", file=sys.stderr)
-        sys.stdout.writelines(f"nvidia.com/gpu={name}\n" for name in names)
-    else:
-        sys.exit("The simulated nvidia-ctk knows only `--version` and `cdi list`.")

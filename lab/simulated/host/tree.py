@@ -7,6 +7,7 @@ from . import vgpu
 from .devices import Device
 from .kernel import Kernel, refusal
 
+MOUNT = "/run/lab/hardware"
 PCI = "sys/bus/pci"
 GROUPS = "sys/kernel/iommu_groups"
 CONTROL = "control"

@@ -1,4 +1,4 @@
-"""Simulated GPU Operator v26.7.0. It also plays the MIG manager, and runs no driver or toolkit container."""
+"""Simulated GPU Operator v26.7.0. It also plays the MIG manager, and runs no toolkit container."""
 
 import json
 

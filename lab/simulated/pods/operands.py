@@ -19,7 +19,8 @@ VALIDATOR = "nvidia-operator-validator"
 DEVICE_PLUGIN = "nvidia-device-plugin-daemonset"
 VFIO_MANAGER = "nvidia-vfio-manager"
 SANDBOX_PLUGIN = "nvidia-sandbox-device-plugin-daemonset"
-DAEMON_SETS = (VALIDATOR, DEVICE_PLUGIN, VFIO_MANAGER, SANDBOX_PLUGIN)
+DRIVER = "nvidia-driver-daemonset"
+DAEMON_SETS = (DRIVER, VALIDATOR, DEVICE_PLUGIN, VFIO_MANAGER, SANDBOX_PLUGIN)
 SOCKETS, VALIDATIONS = "/var/lib/kubelet/device-plugins", "/run/nvidia/validations"
 
 
@@ -45,6 +46,7 @@ def node_labels(spec: Object, labels: dict[str, str]) -> dict[str, str | None]:
 def _operand(spec: Object, name: str, key: str, label: str, mounts: dict[str, str], **env: object) -> Object:
     settings = spec[key]
     container = {
+        "name": f"{name.removesuffix('-daemonset')}-ctr",
         "image": f"{settings['repository']}/{settings['image']}:{settings['version']}",
         "command": [label],
         "env": [NODE_NAME, *environment(env), *dig(settings, "env", default=[])],
@@ -56,7 +58,7 @@ def _operand(spec: Object, name: str, key: str, label: str, mounts: dict[str, st
         "tolerations": shared.get("tolerations", []),
         "priorityClassName": shared.get("priorityClassName"),
     }
-    if label in OPERANDS["container"]:
+    if name in (VALIDATOR, DEVICE_PLUGIN):
         pod["runtimeClassName"] = runtime_class(spec)
     result = daemon_set(name, container, pod, mounts)
     result["spec"]["template"]["metadata"]["annotations"] = shared.get("annotations") or {}
@@ -97,8 +99,18 @@ def _device_plugin(spec: Object) -> Object:
     return result
 
 
+def _driver(spec: Object) -> Object:
+    """Upstream appends the nodes' OS to the image's tag."""
+    driver = spec["driver"]
+    tagged = spec | {"driver": driver | {"version": f"{driver['version']}-debian13"}}
+    env = {"DRIVER_VERSION": driver["version"], "KERNEL_MODULE_TYPE": driver["kernelModuleType"]}
+    return _operand(tagged, DRIVER, "driver", "driver", {"/host": "/"}, **env)
+
+
 def daemon_sets(spec: Object) -> list[Object]:
     wanted = [_validator(spec)]
+    if spec["driver"]["enabled"]:
+        wanted.append(_driver(spec))
     if spec["devicePlugin"]["enabled"]:
         wanted.append(_device_plugin(spec))
     if dig(spec, "sandboxWorkloads", "enabled") and spec["vfioManager"]["enabled"]:

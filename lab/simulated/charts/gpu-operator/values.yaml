@@ -14,6 +14,7 @@ operator:
   nodeSelector: {kubernetes.io/os: linux}
   tolerations: [{key: node-role.kubernetes.io/control-plane, operator: Equal, value: "", effect: NoSchedule}]
 mig: {strategy: single}
+driver: {enabled: true, kernelModuleType: auto, repository: nvcr.io/nvidia, image: driver, version: 595.91.07, env: []}
 devicePlugin:
   enabled: true
   repository: nvcr.io/nvidia
@@ -35,7 +36,6 @@ node-feature-discovery:
       - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
 
 # These reach the ClusterPolicy, but nothing is run for them.
-driver: {enabled: true}
 toolkit: {enabled: true}
 dcgm: {enabled: false}
 dcgmExporter: {enabled: true}
