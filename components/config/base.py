@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, get_origin
 
 from pydantic import BaseModel, ConfigDict, SecretStr, ValidationInfo, model_validator
 from pydantic.alias_generators import to_camel
@@ -30,7 +30,7 @@ class _Key:
     name: str
     tidy: Tidier
     required: bool
-    secret: bool
+    holds: tuple[type, ...]
 
 
 class Section(BaseModel):
@@ -61,11 +61,11 @@ class Section(BaseModel):
                 continue
             if key.name in spelt:
                 tidied[key.name] = given_twice(spelt[key.name], spelling)
-            elif is_blank(value) or value in ({}, []):
+            elif is_blank(value) or (value in ({}, []) and not isinstance(value, key.holds)):
                 # Left out, it gets its default or is reported as missing. But a required map may be empty.
                 if key.required and key.tidy(None) == {}:
                     tidied[key.name] = {}
-            elif key.secret and info.context == FROM_FILE and not isinstance(value, SecretStr):
+            elif SecretStr in key.holds and info.context == FROM_FILE and not isinstance(value, SecretStr):
                 tidied[key.name] = PlainSecret()
             else:
                 tidied[key.name] = key.tidy(value)
@@ -80,7 +80,11 @@ def _keys_of(section: type[Section]) -> dict[str, _Key]:
             field.alias or name,
             tidier(field.annotation, field.metadata),
             field.is_required(),
-            unwrap(field.annotation)[0] is SecretStr,
+            _holds(unwrap(field.annotation)[0]),
         )
         for name, field in section.model_fields.items()
     }
+
+
+def _holds(core: Any) -> tuple[type, ...]:
+    return tuple(kind for kind in (list, dict, SecretStr) if kind in (core, get_origin(core)))

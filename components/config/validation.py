@@ -1,0 +1,121 @@
+"""Runs the model and the cross-checks, and finds all problems in one go."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from pydantic import SecretStr, ValidationError
+from pydantic_core import ErrorDetails
+
+from .base import FROM_FILE, PlainSecret, UnknownKey
+from .checks import CHECKS
+from .explain import explain, nearest
+from .problems import ANY, KeyPath, Problem
+from .settings import Settings
+from .stack import Stack
+from .tidy import fold, map_leaves
+from .tree import Tree
+
+
+def validate(settings: Settings) -> tuple[Stack, list[Problem]]:
+    """Where there are errors, the stack is only what was left of it without its invalid parts."""
+    tree = Tree(settings.data)
+    if settings.wholly_secret:
+        _guess_secrets(tree, settings.wholly_secret)
+    stack, errors = _attempt(tree)
+    misspelt = {meant for error in errors if (meant := _meant(error))}
+    problems = [
+        explain(error, _path(error, tree))
+        for error in errors
+        if not (error["type"] == "missing" and error["loc"] in misspelt)
+    ]
+    invalid = _Invalid(misspelt | {problem.path for problem in settings.problems})
+    if settings.problems and "pools" not in map(fold, settings.data):
+        problems = [problem for problem in problems if problem.path != ("pools",)]
+    while stack is None:
+        # What is taken out falls back on its default, or takes its section with it in the next round.
+        paths = [error["loc"][:-1] if error["type"] == "missing" else _path(error, tree) for error in errors]
+        invalid.paths.update(tree.remove(paths))
+        if not tree.holds(("pools",)):
+            invalid.paths.add(("pools",))
+            tree.data["pools"] = {}
+        stack, errors = _attempt(tree)
+    found = (problem for check in CHECKS for problem in check(stack))
+    return stack, [*problems, *(problem for problem in found if not invalid.explains(problem))]
+
+
+def _attempt(tree: Tree) -> tuple[Stack | None, list[ErrorDetails]]:
+    try:
+        return Stack.model_validate(tree.data, context=FROM_FILE), []
+    except ValidationError as error:
+        return None, error.errors(include_url=False)
+
+
+def _path(error: ErrorDetails, tree: Tree) -> KeyPath:
+    """The error's place, without the steps that pydantic adds for a map's key or a short form."""
+    path = error["loc"]
+    if error["type"] == "missing":
+        return path
+    return path[: len(tree.spelling(path))]
+
+
+def _meant(error: ErrorDetails) -> KeyPath | None:
+    if not isinstance(error["input"], UnknownKey):
+        return None
+    near = nearest(str(error["loc"][-1]).partition(":")[0], error["input"].known)
+    return (*error["loc"][:-1], near) if near else None
+
+
+def _guess_secrets(tree: Tree, keys: set[str]) -> None:
+    """Without the file, all that can be a secret under these keys is taken to be one."""
+
+    def hide(leaf: Any) -> Any:
+        return SecretStr(leaf) if isinstance(leaf, str) else leaf
+
+    paths = [error["loc"] for error in _attempt(tree)[1] if isinstance(error["input"], PlainSecret)]
+    paths += [("addons", addon, "values") for addon in _addon_keys()]
+    for path in paths:
+        if tree.holds(path) and tree.spelling(path)[0] in keys:
+            tree.change(path, lambda value: map_leaves(value, hide))
+
+
+def _addon_keys() -> Iterator[str]:
+    yield from type(Stack.model_fields["addons"].default).model_fields
+
+
+class _Invalid:
+    """The keys whose values are not known, because they were refused."""
+
+    def __init__(self, paths: set[KeyPath]) -> None:
+        self.paths = paths
+        self._covered: dict[KeyPath, bool] = {}
+
+    def explains(self, problem: Problem) -> bool:
+        if problem.rests_on is None:
+            problem = replace(problem, rests_on=_mode_settings(problem.path))
+        own = any(problem.path[:length] in self.paths for length in range(1, len(problem.path) + 1))
+        return own or any(map(self._covers, problem.rests_on or ()))
+
+    def _covers(self, pattern: KeyPath) -> bool:
+        if pattern not in self._covered:
+            self._covered[pattern] = any(
+                len(path) <= len(pattern)
+                and all(step in (ANY, key) for step, key in zip(pattern, path, strict=False))
+                for path in self.paths
+            )
+        return self._covered[pattern]
+
+
+def _mode_settings(path: KeyPath) -> tuple[KeyPath, ...]:
+    pool = path[1] if len(path) > 1 and path[0] == "pools" else ANY
+    return (
+        (*path, ANY),
+        ("topology",),
+        ("platforms",),
+        ("addons", ANY, "enabled"),
+        ("addons", ANY, "version"),
+        ("pools", pool, "gpu", ANY),
+        ("pools", pool, "driver", ANY),
+        ("pools", pool, "hostDevices"),
+        *((("vgpu", ANY, ANY),) if "vgpu" in Stack.model_fields else ()),
+    )
