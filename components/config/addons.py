@@ -1,19 +1,33 @@
 """The add-ons' settings."""
 
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import AfterValidator
 from pydantic.alias_generators import to_snake
 
+from .addresses import url_of
 from .base import Section
+from .marks import Mark
+from .types import Line, matching
 from .versions import ADDONS, Pin
 
 
+def _source(text: str) -> str:
+    return url_of("https", "http", "oci", "file")(text) if "://" in text else text
+
+
+Source = Annotated[Line, AfterValidator(_source)]
+Version = Annotated[
+    str, matching(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,127}", "one exact version", 'Write it like "v1.9.0".')
+]
+
+
 class Addon(Section):
-    version: str | None = None
+    version: Version | None = None
     """Default: the version that this release pins."""
-    source: str | None = None
+    source: Source | None = None
     """A chart's repository, `oci://` reference or folder; a manifest's URL or file; a plugin's image."""
-    values: dict[str, Any] = {}
+    values: Annotated[dict[str, Any], Mark.KEEPS_SECRETS] = {}
     """Merged over ours: a chart's values, or the `spec` of the operator's resource or the DaemonSet."""
 
 

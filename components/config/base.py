@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, get_origin
+from typing import Any, ClassVar, get_origin
 
 from pydantic import BaseModel, ConfigDict, SecretStr, ValidationInfo, model_validator
 from pydantic.alias_generators import to_camel
@@ -45,6 +45,9 @@ class Section(BaseModel):
         use_attribute_docstrings=True,
         allow_inf_nan=False,
     )
+
+    has_short_form: ClassVar[bool] = False
+    """The section can also be written as one text, which its own validator reads."""
 
     @model_validator(mode="before")
     @classmethod

@@ -1,9 +1,60 @@
 """Kubernetes and its container runtime."""
 
-from typing import Any, Literal
+import re
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
+from pydantic import AfterValidator
+
+from .addresses import is_host, url_of
 from .base import Section
-from .versions import DEFAULT_KUBERNETES
+from .marks import Mark
+from .problems import Invalid, listed, shown
+from .types import Cidr, Count, Duration, HttpsUrl, Ipv4Address, Line, PackageName, PemBundle
+from .versions import DEFAULT_KUBERNETES, KUBERNETES_PATCHES
+
+
+def _full_version(text: str) -> str:
+    parts = re.fullmatch(r"[vV]?([0-9]\.[0-9]{1,3})(\.(0|[1-9][0-9]{0,2}))?", text)
+    if not parts:
+        raise Invalid(f"{shown(text)} is not a Kubernetes version.", f'Write it like "{DEFAULT_KUBERNETES}".')
+    minor, patch = parts[1], parts[2]
+    if minor not in KUBERNETES_PATCHES:
+        fix = f"Use {listed([shown(known) for known in KUBERNETES_PATCHES], 'or')}, or a patch of one."
+        if not patch and re.fullmatch(r"1\.[0-9]", minor):
+            fix += " Keep the quotes: YAML reads an unquoted 1.30 as 1.3."
+        raise Invalid(f"Kubernetes {minor} is not supported.", fix)
+    return minor + patch if patch else KUBERNETES_PATCHES[minor]
+
+
+def _certificate_name(text: str) -> str:
+    if not is_host(text.removeprefix("*.")) or "_" in text or text.endswith("."):
+        raise Invalid(f"{shown(text)} is not a DNS name or an address.", "Write it like api.example.com.")
+    return text
+
+
+def _proxy_url(text: str) -> str:
+    """The schemes are those that a kubeconfig takes."""
+    url = url_of("socks5", "http", "https")(text)
+    parts = urlsplit(url)
+    if parts.scheme == "socks5" and parts.port is None:
+        raise Invalid(f"{shown(text)} has no port.", "Write it like socks5://127.0.0.1:1080")
+    return url
+
+
+class Oidc(Section):
+    issuer_url: HttpsUrl
+    """The identity provider."""
+    client_id: Line
+    """The audience that tokens must name."""
+    username_claim: Line = "email"
+    """The claim that names the user."""
+    groups_claim: Line = "groups"
+    """The claim that lists the user's groups."""
+    admin_groups: list[Line] = []
+    """Groups whose members administer the cluster."""
+    ca_bundle: PemBundle | None = None
+    """PEM certificates that vouch for the provider. Default: the system's."""
 
 
 class Patches(Section):
@@ -20,41 +71,43 @@ class Patches(Section):
 
 
 class Kubernetes(Section):
-    version: str = DEFAULT_KUBERNETES
+    version: Annotated[str, AfterValidator(_full_version)] = DEFAULT_KUBERNETES
     """A full version, or a minor for the patch that this release pins. Always quoted."""
     install: Literal["apt", "preinstalled"] = "apt"
     """`preinstalled` only checks kubelet, kubeadm and kubectl."""
-    api_address: str | None = None
+    api_address: Ipv4Address | None = None
     """A free address, held by keepalived. Needed with several control planes."""
-    api_names: list[str] = []
+    api_names: list[Annotated[str, Mark.LOWER_CASE, AfterValidator(_certificate_name)]] = []
     """More names and addresses for the API's certificate."""
-    proxy_url: str | None = None
+    proxy_url: Annotated[str, AfterValidator(_proxy_url)] | None = None
     """The way to the API from behind a bastion, such as `socks5://127.0.0.1:1080`."""
-    pod_cidr: str = "10.244.0.0/16"
+    pod_cidr: Cidr = "10.244.0.0/16"
     """The pods' range. Each node takes a /24."""
-    service_cidr: str = "10.96.0.0/12"
+    service_cidr: Cidr = "10.96.0.0/12"
     """The Services' range."""
     patches: Patches = Patches()
     """Changes to the configuration of kubeadm, the kubelet and kube-proxy."""
+    oidc: Annotated[Oidc | None, Mark.LATER] = None
+    """Company login."""
 
 
 class Containerd(Section):
     install: Literal["apt", "preinstalled"] = "apt"
     """`preinstalled` only checks the program. Its configuration is ours either way."""
-    package: str = "containerd"
+    package: PackageName = "containerd"
     """The apt package."""
     settings: dict[str, Any] = {}
     """Merged into the CRI runtime table of `config.toml`."""
 
 
 class Maintenance(Section):
-    max_unavailable: int = 1
+    max_unavailable: Annotated[Count, Mark.LATER] = 1
     """How many nodes may be drained at once."""
     reboot: bool = True
     """False stops a run that would reboot a host."""
-    drain_timeout: str = "30m"
+    drain_timeout: Duration = "30m"
     """How long a drain may take."""
-    reboot_timeout: str = "20m"
+    reboot_timeout: Duration = "20m"
     """How long a host may take to come back."""
 
 

@@ -1,39 +1,62 @@
 """Pools of like nodes."""
 
-from typing import Any, Literal
+import re
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from .base import Section
 from .driver import Driver
 from .gpu import Gpu, HostDevice
+from .marks import Mark
+from .problems import Invalid, shown
 from .ssh import NodeSsh, Ssh
+from .types import HostKey, Ipv4Address, LabelKey, Labels, LabelValue, Name, Quantity
+from .zfs import Zfs
 
 Role = Literal["control-plane", "worker", "storage"]
+Reserved = dict[Literal["cpu", "memory", "ephemeral-storage", "pid"], Quantity]
 
 
 class Taint(Section):
     """Written as kubectl does, `key=value:NoSchedule`, or key by key."""
 
-    key: str
-    value: str = ""
+    has_short_form: ClassVar[bool] = True
+
+    key: LabelKey
+    """What a toleration names."""
+    value: LabelValue = ""
+    """What a toleration may also ask for."""
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+    """What happens to pods that do not tolerate it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: Any) -> Any:
+        if not isinstance(given, str):
+            return given
+        parts = re.fullmatch(r"(?P<key>[^=:]+)(=(?P<value>[^=:]*))?:(?P<effect>[^=:]+)", given)
+        if not parts:
+            raise Invalid(f"{shown(given)} is not a taint.", "Write key=value:NoSchedule or key:NoSchedule.")
+        return parts.groupdict()
 
 
 class NodeEntry(Section):
     """An address alone stands for `{address: ...}`."""
 
-    address: str
+    has_short_form: ClassVar[bool] = True
+
+    address: Ipv4Address
     """The host's IPv4 address on the cluster's network."""
-    host_key: str | None = None
+    host_key: HostKey | None = None
     """Its ed25519 or ECDSA host key, as in `authorized_keys`."""
     ssh: NodeSsh = NodeSsh()
     """Over the pool's."""
-    labels: dict[str, str] = {}
+    labels: Labels = {}
     """Added to the pool's."""
     taints: list[Taint] = []
     """Added to the pool's."""
-    generation: int = 0
+    generation: Annotated[int, Field(ge=0)] = 0
     """Raise it after reinstalling the host, or to undo drift."""
     parked: bool = False
     """Drained and left alone: no SSH, no verification, no capacity."""
@@ -41,13 +64,13 @@ class NodeEntry(Section):
     @model_validator(mode="before")
     @classmethod
     def _from_address(cls, given: Any) -> Any:
-        return {"address": given} if isinstance(given, str) else given
+        return {"address": given} if isinstance(given, str | int | float) else given
 
 
 class PoolKubelet(Section):
-    system_reserved: dict[str, str] = {}
+    system_reserved: Reserved = {}
     """Kept for the system, such as `{cpu: "2", memory: 8Gi}`."""
-    kube_reserved: dict[str, str] = {}
+    kube_reserved: Reserved = {}
     """Kept for the kubelet and containerd."""
     cpu_manager_policy: Literal["none", "static"] | None = None
     """`static` gives guaranteed pods cores of their own. It needs reserved CPU."""
@@ -58,7 +81,7 @@ class PoolKubelet(Section):
 
 
 class Pool(Section):
-    nodes: dict[str, NodeEntry]
+    nodes: dict[Name, NodeEntry]
     """By name. The name is the node's in Kubernetes, whatever the host calls itself."""
     role: Role | None = None
     """Default: worker; a stack's only node is its control plane."""
@@ -66,7 +89,7 @@ class Pool(Section):
     """Control planes run workloads. Default: if they have GPUs, or there is no worker."""
     ssh: Ssh = Ssh()
     """Over the stack's."""
-    labels: dict[str, str] = {}
+    labels: Labels = {}
     """Set on each node."""
     taints: list[Taint] = []
     """Set on each node."""
@@ -82,3 +105,5 @@ class Pool(Section):
     """Install CRIU and cuda-checkpoint. Default: on for the platform `gshare`."""
     kubelet: PoolKubelet = PoolKubelet()
     """Reservations and resource managers."""
+    zfs: Annotated[Zfs | None, Mark.LATER] = None
+    """The ZFS pool of each storage node."""

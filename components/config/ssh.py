@@ -3,27 +3,28 @@
 from pydantic import SecretStr
 
 from .base import Section
+from .types import Host, HostKey, Port, UserName
 
 
 class Bastion(Section):
-    host: str
+    host: Host
     """Name or address of the jump host."""
-    port: int = 22
+    port: Port = 22
     """Its SSH port."""
-    user: str | None = None
+    user: UserName | None = None
     """Its account. Default: the nodes' user."""
     private_key: SecretStr | None = None
     """Its key, as a secret. Default: the nodes' key."""
-    host_key: str | None = None
+    host_key: HostKey | None = None
     """Its ed25519 or ECDSA host key, as in `authorized_keys`."""
 
 
 class Ssh(Section):
     """A node's settings lie over its pool's, and those over the stack's."""
 
-    user: str | None = None
+    user: UserName | None = None
     """An account that is root or has sudo without a password. Default: root."""
-    port: int | None = None
+    port: Port | None = None
     """The SSH port. Default: 22."""
     private_key: SecretStr | None = None
     """A private key without a passphrase, as a secret. Default: the SSH agent."""
@@ -32,5 +33,5 @@ class Ssh(Section):
 
 
 class NodeSsh(Ssh):
-    host: str | None = None
+    host: Host | None = None
     """Name or address for SSH, where it uses another network than the cluster."""

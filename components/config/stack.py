@@ -9,16 +9,18 @@ from .gpu import Hami, ModeName, Rdma
 from .inventory import Node, resolve_nodes
 from .kubernetes import Containerd, Kubernetes, Maintenance
 from .namespaces import Namespace
+from .network import Network
 from .pools import Pool
 from .site import Site
 from .ssh import Ssh
+from .types import Name
 from .vgpu import Vgpu
 
 
 class Stack(Section):
-    pools: dict[str, Pool]
+    pools: dict[Name, Pool]
     """The nodes, in pools of like machines."""
-    name: str | None = None
+    name: Name | None = None
     """The cluster's name, which its hosts record. Default: the stack's."""
     topology: ModeName = "hami"
     """The mode of GPU pools that name none."""
@@ -26,7 +28,7 @@ class Stack(Section):
     """Adds the labels and objects that a platform expects."""
     protect: bool = True
     """`pulumi destroy` is refused before it touches anything."""
-    retire: list[str] = []
+    retire: list[Name] = []
     """Control planes and storage nodes that may leave."""
     kubernetes: Kubernetes = Kubernetes()
     """Version, addresses and patches."""
@@ -36,9 +38,11 @@ class Stack(Section):
     """How hosts are reached."""
     maintenance: Maintenance = Maintenance()
     """Limits on drains and reboots."""
+    network: Network = Network()
+    """How Services are reached from outside."""
     site: Site = Site()
     """Where downloads come from."""
-    namespaces: dict[str, Namespace] = {}
+    namespaces: dict[Name, Namespace] = {}
     """Workload namespaces, by name."""
     hami: Hami = Hami()
     """Where HAMi places pods."""

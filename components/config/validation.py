@@ -1,12 +1,12 @@
 """Runs the model and the cross-checks, and finds all problems in one go."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from pydantic import SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 
+from .addons import Addons
 from .base import FROM_FILE, PlainSecret, UnknownKey
 from .checks import CHECKS
 from .explain import explain, nearest
@@ -35,7 +35,10 @@ def validate(settings: Settings) -> tuple[Stack, list[Problem]]:
     while stack is None:
         # What is taken out falls back on its default, or takes its section with it in the next round.
         paths = [error["loc"][:-1] if error["type"] == "missing" else _path(error, tree) for error in errors]
-        invalid.paths.update(tree.remove(paths))
+        removed = tree.remove(paths)
+        invalid.paths |= removed
+        if not removed and tree.holds(("pools",)):
+            return Stack(pools={}), problems
         if not tree.holds(("pools",)):
             invalid.paths.add(("pools",))
             tree.data["pools"] = {}
@@ -73,14 +76,10 @@ def _guess_secrets(tree: Tree, keys: set[str]) -> None:
         return SecretStr(leaf) if isinstance(leaf, str) else leaf
 
     paths = [error["loc"] for error in _attempt(tree)[1] if isinstance(error["input"], PlainSecret)]
-    paths += [("addons", addon, "values") for addon in _addon_keys()]
+    paths += [("addons", addon, "values") for addon in Addons.model_fields]
     for path in paths:
         if tree.holds(path) and tree.spelling(path)[0] in keys:
             tree.change(path, lambda value: map_leaves(value, hide))
-
-
-def _addon_keys() -> Iterator[str]:
-    yield from type(Stack.model_fields["addons"].default).model_fields
 
 
 class _Invalid:
@@ -117,5 +116,5 @@ def _mode_settings(path: KeyPath) -> tuple[KeyPath, ...]:
         ("pools", pool, "gpu", ANY),
         ("pools", pool, "driver", ANY),
         ("pools", pool, "hostDevices"),
-        *((("vgpu", ANY, ANY),) if "vgpu" in Stack.model_fields else ()),
+        ("vgpu", ANY, ANY),
     )

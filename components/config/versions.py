@@ -61,5 +61,29 @@ ADDONS = {
 }
 
 
+@dataclass(frozen=True)
+class Support:
+    """An add-on's releases from `first` until before `end`, and the Kubernetes minors that they run on."""
+
+    first: str
+    end: str
+    oldest_kubernetes: str
+    newest_kubernetes: str
+
+
+SUPPORT = {
+    "kubevirt": (
+        Support("1.7", "1.8", "1.32", "1.34"),
+        Support("1.8", "1.9", "1.33", "1.35"),
+        Support("1.9", "1.10", "1.34", "1.36"),
+        Support("1.10", "1.11", "1.35", "1.37"),
+    ),
+    "gpuOperator": (
+        Support("26.3", "26.3.2", "1.33", "1.35"),
+        Support("26.3.2", "26.8", "1.33", "1.36"),
+    ),
+}
+
+
 def minor_of(version: str) -> str:
     return ".".join(version.removeprefix("v").split(".")[:2])

@@ -4,8 +4,19 @@ from collections.abc import Callable, Iterator
 
 from ..problems import Problem
 from ..stack import Stack
+from . import compatibility, later, nodes, patches, ranges, reserved
+from .containers import check_containers
 from .driver import check_drivers
+from .vms import check_vms
 
 CHECKS: list[Callable[[Stack], Iterator[Problem]]] = [
+    compatibility.check,
+    later.check,
+    nodes.check,
+    patches.check,
+    ranges.check,
+    reserved.check,
     check_drivers,
+    check_containers,
+    check_vms,
 ]

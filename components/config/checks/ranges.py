@@ -1,0 +1,81 @@
+"""Address ranges: their sizes, and what they must not overlap."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+from itertools import combinations
+
+from ..addresses import span
+from ..problems import KeyPath, Problem, dotted, listed
+from ..stack import Stack
+from .paths import node_path
+
+_NODE_PREFIX = 24
+# kubeadm's limits.
+_MOST_NODE_BITS = 16
+_SERVICE_PREFIXES = range(12, 29)
+
+_POD_CIDR = ("kubernetes", "podCidr")
+_SERVICE_CIDR = ("kubernetes", "serviceCidr")
+_API_ADDRESS = ("kubernetes", "apiAddress")
+
+
+@dataclass(frozen=True)
+class _Range:
+    path: KeyPath
+    name: str
+    first: int
+    last: int
+
+    def overlaps(self, other: "_Range") -> bool:
+        return self.first <= other.last and other.first <= self.last
+
+
+def check(stack: Stack) -> Iterator[Problem]:
+    yield from _overlaps(stack)
+    yield from _sizes(stack)
+
+
+def _overlaps(stack: Stack) -> Iterator[Problem]:
+    kubernetes, balancer = stack.kubernetes, stack.network.load_balancer
+    given = [(_POD_CIDR, "the pod range", kubernetes.pod_cidr)]
+    given += [(_SERVICE_CIDR, "the service range", kubernetes.service_cidr)]
+    if kubernetes.api_address:
+        given += [(_API_ADDRESS, "the API's address", kubernetes.api_address)]
+    for index, text in enumerate(balancer.addresses if balancer else []):
+        given += [(("network", "loadBalancer", "addresses", index), "the load balancer's range", text)]
+    ranges = [_Range(path, f"{what} {text}", *span(text)) for path, what, text in given]
+    nodes = [
+        _Range(node_path(node), f"{node.name} ({node.address})", *span(node.address)) for node in stack.nodes
+    ]
+    for one, other in combinations(ranges, 2):
+        if one.overlaps(other):
+            if other.path == _SERVICE_CIDR and "service_cidr" not in kubernetes.model_fields_set:
+                one, other = other, one
+            found = f"{other.name} overlaps {one.name} ({dotted(one.path)})."
+            yield Problem(
+                other.path, found, "Change one, so that they share no address.", rests_on=(one.path,)
+            )
+    for one in ranges:
+        if inside := [node.name for node in nodes if one.overlaps(node)]:
+            found = f"{one.name} overlaps the node{'s' * (len(inside) > 1)} {listed(inside, most=3)}."
+            what = "a free address" if one.path == _API_ADDRESS else "a range that no host or route uses"
+            yield Problem(one.path, found, f"Set it to {what}.", rests_on=())
+
+
+def _sizes(stack: Stack) -> Iterator[Problem]:
+    pods, services = IPv4Network(stack.kubernetes.pod_cidr), IPv4Network(stack.kubernetes.service_cidr)
+    room, count = pods.num_addresses >> (32 - _NODE_PREFIX), len(stack.nodes)
+    if room < count:
+        yield Problem(
+            _POD_CIDR,
+            f"{pods} has room for {room} of the {count} nodes, as each takes a /{_NODE_PREFIX}.",
+            f"Use a /{_NODE_PREFIX - (count - 1).bit_length()} or a larger range.",
+            rests_on=(),
+        )
+    if pods.prefixlen < (widest := _NODE_PREFIX - _MOST_NODE_BITS):
+        found = f"{pods} is larger than kubeadm allows."
+        yield Problem(_POD_CIDR, found, f"Use a /{widest} or a smaller range.", rests_on=())
+    if services.prefixlen not in _SERVICE_PREFIXES:
+        fix = f"Use a range from /{_SERVICE_PREFIXES[0]} to /{_SERVICE_PREFIXES[-1]}."
+        yield Problem(_SERVICE_CIDR, f"kubeadm refuses a range of the size of {services}.", fix, rests_on=())

@@ -1,0 +1,37 @@
+"""Names that belong to Kubernetes, to an add-on or to gpucluster."""
+
+from collections.abc import Iterator, Mapping
+
+from ..problems import KeyPath, Problem
+from ..stack import Stack
+
+_LABEL_DOMAIN = "gpucluster.io"
+
+NAMESPACE_OWNERS = {
+    "default": "Kubernetes",
+    "kube-flannel": "flannel",
+    "local-path-storage": "the local-path provisioner",
+    "gpu-operator": "the GPU Operator",
+    "hami-system": "HAMi",
+    "kubevirt": "KubeVirt",
+    "cdi": "KubeVirt's disk importer",
+}
+
+
+def check(stack: Stack) -> Iterator[Problem]:
+    for name, namespace in stack.namespaces.items():
+        if owner := NAMESPACE_OWNERS.get(name, "Kubernetes" if name.startswith("kube-") else None):
+            found = f"this name is reserved for {owner}."
+            yield Problem(("namespaces", name), found, "Choose another name.", rests_on=())
+        yield from _labels(("namespaces", name), namespace.labels)
+    for pool_name, pool in stack.pools.items():
+        yield from _labels(("pools", pool_name), pool.labels)
+        for name, entry in pool.nodes.items():
+            yield from _labels(("pools", pool_name, "nodes", name), entry.labels)
+
+
+def _labels(owner: KeyPath, labels: Mapping[str, str]) -> Iterator[Problem]:
+    for key in labels:
+        if f".{key.rpartition('/')[0]}".endswith(f".{_LABEL_DOMAIN}"):
+            found = f"gpucluster sets the labels under {_LABEL_DOMAIN} itself."
+            yield Problem((*owner, "labels", key), found, "Use a domain of your own.", rests_on=())
