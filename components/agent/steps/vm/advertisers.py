@@ -1,0 +1,49 @@
+"""virt-handler and NVIDIA's KubeVirt plugin list a node's devices only when they start."""
+
+from collections.abc import Callable, Iterator
+
+from ... import system
+from ...host import Host
+from ...step import Change, Impact
+
+_STALE = "/run/gpucluster/advertisers-are-stale"
+_CONTAINERS = ("virt-handler", "nvidia-kubevirt-gpu-dp-ctr", "nvidia-sandbox-device-plugin-ctr")
+_CTR = ("ctr", "--namespace", "k8s.io")
+
+
+def device_change(
+    host: Host, summary: str, apply: Callable[[], object], impact: Impact = Impact.RESTART
+) -> Change:
+    """A change after which `refresh` has work to do, also if this run is killed first."""
+
+    def mark_and_apply() -> None:
+        host.write(_STALE, "")
+        apply()
+
+    return Change(summary, mark_and_apply, impact)
+
+
+def refresh(host: Host) -> Iterator[Change]:
+    """The kubelet starts the stopped containers again. Running VMs do not depend on them."""
+
+    def restart() -> None:
+        if system.is_active(host, "containerd"):
+            _stop_containers(host)
+        host.remove(_STALE)
+
+    if host.exists(_STALE):
+        yield Change("have the device plugins, if any run, list the devices again", restart, Impact.RESTART)
+
+
+def _stop_containers(host: Host) -> None:
+    filters = (f'labels."io.kubernetes.container.name"=={name}' for name in _CONTAINERS)
+    containers = set(host.run(*_CTR, "containers", "list", "--quiet", *filters).split())
+
+    def running() -> list[str]:
+        return sorted(containers & set(host.run(*_CTR, "tasks", "list", "--quiet").split()))
+
+    for signal in ("SIGTERM", "SIGKILL") if containers else ():
+        for container in running():
+            host.attempt(*_CTR, "tasks", "kill", "--signal", signal, container)  # It may just have ended.
+        if host.wait_for(lambda: not running(), 10):
+            return

@@ -1,0 +1,216 @@
+"""Fills a pool's cards with vGPUs of its profile, and again whenever a boot or the driver wipes them."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from ... import pci, system
+from ...errors import Refusal
+from ...host import Host
+from ...pci import PciDevice
+from ...step import Change, Finding, Note, Step
+from . import advertisers, boot
+from .binding import VfioUsers
+from .selection import Wanted, find
+from .vgpu_manager import DAEMON, kernel_says
+from .vgpu_slots import Instance, Slot, is_profile, slots
+
+SRIOV_MANAGE = "/usr/lib/nvidia/sriov-manage"
+UNIT, TIMER = "gpucluster-vgpu.service", "gpucluster-vgpu.timer"
+UNIT_TEXT = f"""\
+[Unit]
+Description=Restore this node's vGPUs
+After=nvidia-vgpud.service {DAEMON}
+Before=kubelet.service
+
+[Service]
+Type=oneshot
+ExecStart={boot.agent_command("vgpu")}
+TimeoutStartSec=10min
+SyslogLevel=notice
+LogLevelMax=notice
+
+[Install]
+WantedBy=multi-user.target {DAEMON}
+"""
+TIMER_TEXT = """\
+[Unit]
+# No unit starts when the driver is reloaded by hand, or by the GPU Operator's container.
+Description=Look for vGPUs that a reload of the driver has wiped
+
+[Timer]
+OnActiveSec=30
+OnUnitInactiveSec=30
+AccuracySec=5
+
+[Install]
+WantedBy=timers.target
+"""
+_UNSERVED = {
+    "sriov": "a type on each virtual function. KubeVirt serves those only as PCI host devices, from version "
+    "1.9 and for Ampere or later cards. Raise `addons.kubevirt.version`, or use `passthrough`.",
+    "mdev": "mediated devices, but for this card KubeVirt is told to look for typed virtual functions, and "
+    "would find none. The driver offers those on kernel 6.8 or later: upgrade the host's kernel.",
+}
+_MOST_VGPUS = 64
+
+
+class Vgpu(Step):
+    section = "vgpu"
+
+    def problems(self) -> Iterator[str]:
+        cards, problems = self._cards()
+        yield from problems
+        yield from dict.fromkeys(problem for card in cards if (problem := self._unfit(card)))
+
+    def findings(self) -> Iterator[Finding]:
+        yield from boot.unit(self, UNIT, UNIT_TEXT)
+        yield from boot.unit(self, TIMER, TIMER_TEXT)
+        yield from system.service(self.host, TIMER)
+        users = VfioUsers(self.host)
+        for card in self._cards()[0]:
+            if card.driver == "nvidia" and not self._left_to_operator(card):
+                yield from self._functions(card)
+                yield from self._profile(card, users)
+        yield from advertisers.refresh(self.host)
+
+    def verify(self) -> None:
+        problems = list(self.problems())
+        for card in self._cards()[0] if not problems else ():
+            if (wrong := self._wrong(card)) and not self._left_to_operator(card):
+                problems.append(
+                    f"{card.address} still has vGPUs of {wrong[0].type_name}, not {self._profile_name}. "
+                    "Stop the VMs that use the card and run again."
+                )
+            # The operator's container loads the driver only after the node has joined.
+            elif self.settings["manager"] == "package" and not self._instances(card):
+                problems.append(
+                    f"{card} offers no vGPU. Check that SR-IOV and ARI are on in the firmware, and that the "
+                    f"card is not in display mode.{kernel_says(self.host)}"
+                )
+        if problems:
+            raise Refusal("\n".join(problems))
+
+    @classmethod
+    def undo(cls, host: Host) -> None:
+        if not boot.has_unit(host, UNIT):
+            return
+        boot.remove_unit(host, TIMER)
+        boot.remove_unit(host, UNIT)
+        users = VfioUsers(host)
+        for card in (device for device in pci.devices(host) if device.is_nvidia_gpu):
+            instances = [instance for slot in slots(host, card) for instance in slot.instances()]
+            if instances and not any(users.holder(instance.folder) for instance in instances):
+                _remove(host, instances)
+                if _count(host, card, "sriov_numvfs"):
+                    host.attempt(SRIOV_MANAGE, "-d", card.address)
+
+    @property
+    def _profile_name(self) -> str:
+        return str(self.settings["profile"])
+
+    def _cards(self) -> tuple[list[PciDevice], list[str]]:
+        return find(pci.devices(self.host), Wanted.from_spec(self.settings["cards"]))
+
+    def _left_to_operator(self, card: PciDevice) -> bool:
+        makers = self.settings["interfaces"]
+        return any(makers.get(slot.interface) == "operator" for slot in slots(self.host, card))
+
+    def _instances(self, card: PciDevice) -> list[Instance]:
+        return [instance for slot in slots(self.host, card) for instance in slot.instances()]
+
+    def _wrong(self, card: PciDevice) -> list[Instance]:
+        return [vgpu for vgpu in self._instances(card) if not is_profile(vgpu.type_name, self._profile_name)]
+
+    def _fitting(self, slot: Slot) -> str | None:
+        return next((name for name in slot.creatable() if is_profile(name, self._profile_name)), None)
+
+    def _unfit(self, card: PciDevice) -> str | None:
+        """What rules out the pool's settings, as far as the driver already shows it."""
+        offered = slots(self.host, card)
+        if not offered:
+            return None
+        actual = offered[0].interface
+        if actual not in self.settings["interfaces"]:
+            return f"the driver offers the vGPUs of {card.id} as {_UNSERVED[actual]}"
+        names = offered[0].creatable()
+        if names and not self._fitting(offered[0]) and not self._instances(card):
+            return (
+                f"the profile {self._profile_name!r} is not one that the driver offers on {card.id}. "
+                f"Set `gpu.profile` to one of: {', '.join(names)}."
+            )
+        return None
+
+    def _functions(self, card: PciDevice) -> Iterator[Change]:
+        # The operator's container enables them itself, and would race with us.
+        ours = self.settings["manager"] == "package" and system.is_active(self.host, DAEMON)
+        possible = _count(self.host, card, "sriov_totalvfs") and not slots(self.host, card)
+        if ours and possible and not _count(self.host, card, "sriov_numvfs"):
+            yield Change(f"enable the virtual functions of {card.address}", partial(self._enable, card))
+
+    def _enable(self, card: PciDevice) -> None:
+        said = ""
+
+        def enabled() -> bool:
+            # It fails while the driver is busy, and some releases exit with 0 even then.
+            nonlocal said
+            result = self.host.attempt(SRIOV_MANAGE, "-e", card.address, timeout=120)
+            said = (result.stdout + result.stderr).strip()
+            return _count(self.host, card, "sriov_numvfs") > 0
+
+        if not self.host.wait_for(enabled, 60, pause=5):
+            raise Refusal(
+                f"`sriov-manage -e {card.address}` enabled no virtual function ({said or 'no message'}). "
+                "Enable SR-IOV and ARI in the firmware, and stop whatever else uses the card."
+                + kernel_says(self.host)
+            )
+        self.host.wait_for(lambda: bool(slots(self.host, card)), 30)
+
+    def _profile(self, card: PciDevice, users: VfioUsers) -> Iterator[Finding]:
+        if self._unfit(card):
+            return
+        if wrong := self._wrong(card):
+            # A card holds vGPUs of one size, so one VM pins all of it.
+            holders = (users.holder(instance.folder) for instance in self._instances(card))
+            if holder := next(filter(None, holders), None):
+                yield Note(f"{card.address} keeps its vGPUs of {wrong[0].type_name} while {holder} uses one.")
+                return
+            summary = f"remove the idle vGPUs of {wrong[0].type_name} from {card.address}"
+            yield advertisers.device_change(self.host, summary, partial(_remove, self.host, wrong))
+        if any(self._fitting(slot) for slot in slots(self.host, card)):
+            summary = f"fill {card.address} with vGPUs of {self._profile_name}"
+            yield advertisers.device_change(self.host, summary, partial(self._fill, card))
+
+    def _fill(self, card: PciDevice) -> None:
+        for slot in slots(self.host, card):
+            for _ in range(_MOST_VGPUS):
+                name = self._fitting(slot)
+                if not name:
+                    break
+                before = len(slot.instances())
+                try:
+                    slot.create(name)
+                except OSError as error:
+                    raise self._not_created(card, name, str(error.strerror)) from None
+                if len(slot.instances()) == before:
+                    raise self._not_created(card, name, "the write had no effect")
+
+    def _not_created(self, card: PciDevice, name: str, why: str) -> Refusal:
+        return Refusal(
+            f"the driver lists {name} for {card.address}, but did not create it: {why}. "
+            f"See `journalctl -u {DAEMON}` on the host.{kernel_says(self.host)}"
+        )
+
+
+def _count(host: Host, card: PciDevice, attribute: str) -> int:
+    return int(host.read(f"{card.folder}/{attribute}") or 0)
+
+
+def _remove(host: Host, instances: list[Instance]) -> None:
+    for instance in instances:
+        try:
+            host.set(*instance.removal)
+        except OSError as error:
+            raise Refusal(
+                f"the vGPU {instance.folder} could not be removed: {error.strerror}. "
+                "Stop the VM that uses it and run again."
+            ) from None

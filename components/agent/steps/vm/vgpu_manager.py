@@ -1,0 +1,169 @@
+"""NVIDIA's vGPU Manager, the host driver of vGPU. The user supplies it, as it is licensed."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from ... import apt, pci, system
+from ...errors import Refusal
+from ...host import Host
+from ...pci import PciDevice
+from ...step import Change, Finding, Impact, Reboot, Step
+from . import boot
+from .iommu import is_guest
+from .selection import Wanted, find
+
+DAEMON = "nvidia-vgpu-mgr.service"
+_VERSION = re.compile(r"\b\d{3}\.\d+(?:\.\d+)?")
+_ORDINARY_DRIVER = re.compile(
+    r"nvidia-(driver|headless|kernel)(-.*)?(?<!-common)|nvidia-open|cuda-drivers(-\d+)?|nvidia-linux-grid-\d+"
+)
+_KINDS_OF_DRIVER = (
+    "A vGPU host needs the host driver (the vGPU Manager, `vgpu-kvm` or `nvidia-vgpu-ubuntu`) of a release "
+    "that supports its card; the guest driver (`grid`) belongs in VMs, and the ordinary one has no vGPU."
+)
+
+
+def kernel_says(host: Host) -> str:
+    """The driver's last words, as a tail for a message."""
+    lines = [line for line in host.attempt("dmesg").stdout.splitlines() if "NVRM" in line]
+    return "".join(f"\n    {line}" for line in lines[-12:])
+
+
+class VgpuManager(Step):
+    """Installs a host package. With an image, it only clears the way for the GPU Operator's container."""
+
+    section = "vgpuManager"
+
+    def problems(self) -> Iterator[str]:
+        ordinary = sorted(name for name in apt.installed(self.host) if _ORDINARY_DRIVER.fullmatch(name))
+        if ordinary:
+            yield (
+                f"the host has another NVIDIA driver, which cannot be there beside the vGPU Manager. "
+                f"{_KINDS_OF_DRIVER} Run `apt-get purge --allow-change-held-packages {' '.join(ordinary)}`, "
+                "reboot the host and run again."
+            )
+        if self._is_file and not self._name_and_version():
+            yield (
+                f"`vgpu.manager.package` is {self._package}, which on this host is missing or no Debian "
+                "package. Copy the vGPU Manager's .deb there."
+            )
+        elif dropped := self._dropped_card():
+            yield dropped
+
+    def findings(self) -> Iterator[Finding]:
+        yield from boot.blacklist(self, boot.OPEN_SOURCE_DRIVERS)
+        if self._package:
+            yield from self._install()
+        held = [card for card in self._cards() if card.driver not in (None, "nvidia")]
+        loaded, installed = self._loaded_version(), self._module_version()
+        if held:
+            yield Reboot(
+                f"take {', '.join(map(str, held))} from that driver",
+                f"{', '.join(map(str, held))} is still held after the reboot, so the vGPU Manager cannot "
+                "have it. Look in the kernel line, and in modules-load.d, modprobe.d and driverctl.d.",
+            )
+        elif self._package and loaded and installed and loaded != installed:
+            yield Reboot(
+                f"load the vGPU Manager {installed} in place of {loaded}",
+                f"the kernel loaded NVIDIA's module {loaded} again, though {installed} is installed. "
+                "Run `update-initramfs -u` on the host, and look for a second copy with `dkms status`.",
+            )
+        elif self._package and not (loaded and system.is_active(self.host, DAEMON)):
+            yield Change("start the vGPU Manager", self._start)
+
+    def verify(self) -> None:
+        ignored = [str(card) for card in self._cards() if card.driver != "nvidia"]
+        if self._package and ignored:
+            raise self._failure(f"the vGPU Manager has not taken {', '.join(ignored)}")
+
+    @classmethod
+    def undo(cls, host: Host) -> None:
+        # The package is the user's, and stays.
+        boot.remove_blacklist(host, cls.section)
+
+    @property
+    def _package(self) -> str:
+        return str(self.settings.get("package", ""))
+
+    @property
+    def _is_file(self) -> bool:
+        return self._package.startswith("/")
+
+    def _cards(self) -> list[PciDevice]:
+        return find(pci.devices(self.host), Wanted.from_spec(self.settings["cards"]))[0]
+
+    def _name_and_version(self) -> list[str]:
+        if not self._is_file:
+            return list(self._package.partition("=")[::2])
+        if not self.host.exists(self._package):
+            return []
+        fields = "--showformat=${Package} ${Version}"
+        return self.host.attempt("dpkg-deb", "--show", fields, self._package).stdout.split()
+
+    def _dropped_card(self) -> str | None:
+        last = self.settings.get("lastBranch")
+        named = self.settings.get("image", "").rpartition(":")[2] or " ".join(self._name_and_version())
+        branch = re.search(r"(?<![\d.])([3-9]\d\d)(?!\d)", named)
+        if not (last and branch and int(branch[1]) > last):
+            return None
+        return (
+            f"the vGPU Manager of branch {branch[1]} would install and then ignore "
+            f"{self.settings['cards']['id']}: the last branch with vGPU for that card is {last}. "
+            "Set `vgpu.manager` to one of that branch."
+        )
+
+    def _install(self) -> Iterator[Change]:
+        name, version = self._name_and_version()
+        present = apt.installed(self.host).get(name)
+        # A new version replaces the daemons under running VMs.
+        impact = Impact.DRAIN if present else Impact.NONE
+        changes = list(apt.packages(self.host, [f"{name}={version}" if version else name], impact))
+        if changes:
+            yield Change("install the kernel's headers, if they are missing", self._install_headers, impact)
+            if self._is_file:
+                changes = [
+                    Change(
+                        f"install {self._package}", partial(apt.install, self.host, [self._package]), impact
+                    )
+                ]
+        yield from changes
+        yield from apt.holds(self.host, [name])
+
+    def _install_headers(self) -> None:
+        """The package builds its module with DKMS, and does not depend on them."""
+        kernel = (self.host.read("/proc/sys/kernel/osrelease") or "").strip()
+        if not self.host.exists(f"/lib/modules/{kernel}/build"):
+            apt.update(self.host)
+            if self.host.attempt("apt-cache", "madison", f"linux-headers-{kernel}").stdout.strip():
+                apt.install(self.host, [f"linux-headers-{kernel}"])
+
+    def _loaded_version(self) -> str | None:
+        found = _VERSION.search(self.host.read("/proc/driver/nvidia/version") or "")
+        return found[0] if found else None
+
+    def _module_version(self) -> str:
+        return self.host.attempt("modinfo", "-F", "version", "nvidia").stdout.strip()
+
+    def _start(self) -> None:
+        loading = self.host.attempt("modprobe", "nvidia")
+        if loading.returncode:
+            said = loading.stderr.strip()
+            if "Key was rejected" in said:
+                raise Refusal(
+                    "Secure Boot is on, and the kernel refuses the vGPU Manager's unsigned module. Enrol "
+                    "DKMS's key with `mokutil` at the host's console, or turn Secure Boot off."
+                )
+            raise self._failure(f"NVIDIA's module does not load ({said})")
+        started = self.host.attempt("systemctl", "enable", "--now", "nvidia-vgpud.service", DAEMON)
+        if started.returncode:
+            raise self._failure(f"{DAEMON} does not start ({started.stderr.strip()})")
+
+    def _failure(self, what: str) -> Refusal:
+        guest = (
+            " This host is itself a VM. If its card is already a vGPU, it needs the guest driver and a "
+            "container mode, with `driver.install: preinstalled`."
+        )
+        return Refusal(
+            f"{what}. {_KINDS_OF_DRIVER}{guest if is_guest(self.host) else ''}{kernel_says(self.host)}"
+        )
