@@ -1,7 +1,6 @@
 """Says pydantic's errors in our words."""
 
 import difflib
-import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -10,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from .base import PlainSecret, UnknownKey
 from .options import options
-from .problems import Invalid, KeyPath, Problem, dotted, listed, shown
+from .problems import Invalid, KeyPath, Problem, listed, secret_command, shown
 from .scalars import as_text
 from .tidy import Refused, fold, misplaced_secret
 
@@ -38,8 +37,7 @@ def explain(error: ErrorDetails, path: KeyPath) -> Problem:
     if isinstance(given, UnknownKey):
         return Problem(path, "unknown key.", _right_key(path, given.known))
     if isinstance(given, PlainSecret):
-        command = f"pulumi config set --secret --path {shlex.quote(dotted(path))} < FILE"
-        return Problem(path, "this must be a secret, not plain text.", f"Take it out, and run: {command}")
+        return Problem(path, "this must be a secret, not plain text.", secret_command(path))
     if isinstance(cause := context.get("error"), Invalid):
         return Problem(path, cause.found, cause.fix)
     if cause is not None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from dataclasses import dataclass
 
 KeyPath = tuple[str | int, ...]
@@ -54,6 +55,10 @@ def dotted(path: KeyPath) -> str:
         else:
             text += f"[{shown(key) if isinstance(key, str) else key}]"
     return text
+
+
+def secret_command(path: KeyPath) -> str:
+    return f"Replace it: pulumi config set --secret --path {shlex.quote(dotted(path))} < FILE"
 
 
 def listed(names: list[str], last: str = "and", most: int = 5) -> str:

@@ -38,6 +38,11 @@ class Unquoted:
             return as_text(self.value)
         return "a time stamp" if isinstance(self.value, str) else f"the number {self.value}"
 
+    @property
+    def complaint(self) -> tuple[str, str]:
+        """What was found and the fix, where text was meant."""
+        return f"without quotes, YAML reads {self.text} as {self.reading}.", f'Write it as "{self.text}".'
+
 
 def as_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)

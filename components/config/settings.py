@@ -2,15 +2,16 @@
 
 import difflib
 import json
+import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import SecretStr
 
-from .problems import KeyPath, Problem, shown
+from .problems import KeyPath, Problem, secret_command, shown
 from .scalars import as_text, resolve
 from .stack import Stack
 from .tidy import as_pulumi_reads, fold, is_blank, leaves, map_leaves
@@ -39,6 +40,7 @@ def from_file(document: Document, project: str) -> Settings:
     config = {_qualified(key, project): value for key, value in _config_of(document).items()}
     settings = _select(config, project)
     _add_file_facts(settings, document, project, config)
+    settings.problems += _unencrypted(settings, document)
     size = len("PULUMI_CONFIG=") + len(_json({key: _as_passed(value) for key, value in config.items()}))
     if size >= MAX_CONFIG_BYTES:
         found = f"the config comes to {size // 1024} KiB, and Pulumi can hand a program less than 128 KiB."
@@ -64,6 +66,15 @@ def from_program(
     }
     _add_file_facts(settings, document, project, agreed)
     return settings
+
+
+def _unencrypted(settings: Settings, document: Document) -> Iterator[Problem]:
+    """Pulumi stops at these with `bad value`, and names no key. Each secrets provider has its own form."""
+    by_passphrase = isinstance(document.data, dict) and "encryptionsalt" in document.data
+    form = r"v1:[A-Za-z0-9+/=]+:[A-Za-z0-9+/=]+" if by_passphrase else r"\S+"
+    for path, leaf in leaves(settings.data):
+        if isinstance(leaf, SecretStr) and not re.fullmatch(form, leaf.get_secret_value()):
+            yield Problem(path, "what follows `secure:` was not encrypted by Pulumi.", secret_command(path))
 
 
 def _config_of(document: Document) -> dict[str, Any]:
@@ -103,24 +114,29 @@ def _add_file_facts(settings: Settings, document: Document, project: str, keys: 
 
     def ours(path: KeyPath) -> KeyPath | None:
         if path[0] != "config" or len(path) == 1:
-            return path if len(path) == 1 else None
+            return path
         key = _qualified(str(path[1]), project)
         return (_name(key, project) or key, *path[2:]) if key in keys else None
 
     settings.lines = {new: line for path, line in document.lines.items() if (new := ours(path))}
-    for problem in document.problems:
-        if path := ours(problem.path):
+    for problem in [*document.duplicate_keys, *document.misread_keys]:
+        path = ours(problem.path)
+        if path and (path[0] in settings.data or problem in document.duplicate_keys):
             settings.problems.append(replace(problem, path=path))
+    settings.problems += _faults_around(document, project)
+
+
+def _faults_around(document: Document, project: str) -> Iterator[Problem]:
     spellings = Counter(_qualified(key, project) for key in _config_of(document))
     for key in (key for key, count in spellings.items() if count > 1):
         found = "it is given twice, with and without the project's name."
-        settings.problems.append(Problem((_name(key, project) or key,), found, "Keep one."))
+        yield Problem((_name(key, project) or key,), found, "Keep one.")
     for key in document.data if isinstance(document.data, dict) else ():
         if key != "config" and fold(key) == "config":
-            settings.problems.append(Problem((key,), "Pulumi ignores this key.", "Write config."))
+            yield Problem((key,), "Pulumi ignores this key.", "Write config.")
         elif fold(_name(_qualified(key, project), project) or "") in _OUR_KEYS:
             found = "this key stands outside `config:`, where Pulumi ignores it."
-            settings.problems.append(Problem((key,), found, "Indent it under `config:`."))
+            yield Problem((key,), found, "Indent it under `config:`.")
 
 
 class _Differs(Exception):
@@ -145,7 +161,7 @@ def _with_plaintext(written: Any, passed: Any) -> Any:
 def _parsed(text: str) -> Any:
     """Pulumi passes maps and lists as JSON, and all else as bare text."""
     with suppress(ValueError, RecursionError):
-        value = json.loads(text) if text.lstrip().startswith(("{", "[")) else text
+        value = json.loads(text) if text == "null" or text.lstrip().startswith(("{", "[")) else text
         if all(len(path) <= MAX_DEPTH for path, _ in leaves(value)):
             return value
     return text

@@ -109,9 +109,7 @@ def tidier(annotation: Any, outer_marks: Iterable[Any] = ()) -> Tidier:
 
 def _text(value: Any) -> Any:
     if isinstance(value, Unquoted):
-        return Refused(
-            f"without quotes, YAML reads {value.text} as {value.reading}.", f'Write it as "{value.text}".'
-        )
+        return Refused(*value.complaint)
     return "" if value is None else value.strip() if isinstance(value, str) else value
 
 

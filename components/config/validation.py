@@ -1,6 +1,6 @@
 """Runs the model and the cross-checks, and finds all problems in one go."""
 
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import SecretStr, ValidationError
@@ -11,9 +11,10 @@ from .base import FROM_FILE, PlainSecret, UnknownKey
 from .checks import CHECKS
 from .explain import explain, nearest
 from .problems import ANY, KeyPath, Problem
+from .scalars import Unquoted, as_text
 from .settings import Settings
 from .stack import Stack
-from .tidy import fold, map_leaves
+from .tidy import fold, leaves, map_leaves
 from .tree import Tree
 
 
@@ -43,6 +44,7 @@ def validate(settings: Settings) -> tuple[Stack, list[Problem]]:
             invalid.paths.add(("pools",))
             tree.data["pools"] = {}
         stack, errors = _attempt(tree)
+    problems += _lost_zeros(settings)
     found = (problem for check in CHECKS for problem in check(stack))
     return stack, [*problems, *(problem for problem in found if not invalid.explains(problem))]
 
@@ -59,7 +61,9 @@ def _path(error: ErrorDetails, tree: Tree) -> KeyPath:
     path = error["loc"]
     if error["type"] == "missing":
         return path
-    return path[: len(tree.spelling(path))]
+    typed = tree.spelling(path)
+    # `pulumi config set`, which the fix for a plain secret names, knows only the file's spelling.
+    return typed if isinstance(error["input"], PlainSecret) else path[: len(typed)]
 
 
 def _meant(error: ErrorDetails) -> KeyPath | None:
@@ -82,6 +86,15 @@ def _guess_secrets(tree: Tree, keys: set[str]) -> None:
             tree.change(path, lambda value: map_leaves(value, hide))
 
 
+def _lost_zeros(settings: Settings) -> Iterator[Problem]:
+    """A chart's values have no types that we know, but a tag or a version is text."""
+    for path, leaf in leaves(settings.data):
+        in_values = len(path) > 3 and (fold(path[0]), fold(path[2])) == ("addons", "values")
+        names_release = fold(path[-1]).endswith(("tag", "version"))
+        if in_values and names_release and isinstance(leaf, Unquoted) and as_text(leaf.value) != leaf.text:
+            yield Problem(path, *leaf.complaint)
+
+
 class _Invalid:
     """The keys whose values are not known, because they were refused."""
 
@@ -90,10 +103,9 @@ class _Invalid:
         self._covered: dict[KeyPath, bool] = {}
 
     def explains(self, problem: Problem) -> bool:
-        if problem.rests_on is None:
-            problem = replace(problem, rests_on=_mode_settings(problem.path))
+        rests_on = _mode_settings(problem.path) if problem.rests_on is None else problem.rests_on
         own = any(problem.path[:length] in self.paths for length in range(1, len(problem.path) + 1))
-        return own or any(map(self._covers, problem.rests_on or ()))
+        return own or any(map(self._covers, rests_on))
 
     def _covers(self, pattern: KeyPath) -> bool:
         if pattern not in self._covered:

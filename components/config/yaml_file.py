@@ -35,7 +35,8 @@ class Document:
 
     data: Any = None
     lines: dict[KeyPath, int] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
+    duplicate_keys: list[Problem] = field(default_factory=list)
+    misread_keys: list[Problem] = field(default_factory=list)
 
 
 # Go's parser is a port of libyaml, so that one agrees with it best, on tabs above all.
@@ -175,10 +176,10 @@ def _entries(node: yaml.Node, path: KeyPath, document: Document) -> dict[str, tu
         key, read = key_node.value, _scalar(key_node)
         if key in own:
             found = f"{shown(key)} is given twice, here and on line {_line(own[key][0])}."
-            document.problems.append(Problem((*path, key), found, "Keep one, or merge the two."))
+            document.duplicate_keys.append(Problem((*path, key), found, "Keep one, or merge the two."))
         elif read is None or (isinstance(read, Unquoted) and as_text(read.value) != key):
             found = f"without quotes, YAML reads this key as {read.reading if read else 'null'}."
-            document.problems.append(Problem((*path, key), found, f'Write it as "{key}".'))
+            document.misread_keys.append(Problem((*path, key), found, f'Write it as "{key}".'))
         own[key] = (key_node, value_node)
     if "<<" not in own:
         return own

@@ -33,9 +33,7 @@ def _duplicates(stack: Stack) -> Iterator[Problem]:
         path, login = node_path(node), node.login
         way = (login.host, login.port, login.bastion and (login.bastion.host, login.bastion.port))
         if (other := names.setdefault(node.name, node)) is not node:
-            found = (
-                f"the pool {other.pool_name} has a node called {node.name} too. Letter case does not count."
-            )
+            found = f"the pool {other.pool_name} also has a {node.name}, as letter case does not count."
             yield Problem(path, found, "Give each node its own name.", rests_on=())
         if IPv4Address(node.address).is_loopback:
             found = f"{node.address} is a loopback address, which pods and other nodes cannot reach."
@@ -46,7 +44,7 @@ def _duplicates(stack: Stack) -> Iterator[Problem]:
         elif (other := logins.setdefault(way, node)) is not node:
             yield Problem(
                 path,
-                f"SSH to {login.host}:{login.port} also leads to {other.name}, and a host can be one node only.",
+                f"SSH to {login.host}:{login.port} also leads to {other.name}, but a host is one node.",
                 "Give each node its own ssh.host or ssh.port.",
                 rests_on=(*_ssh_keys(node), *_ssh_keys(other)),
             )
@@ -93,7 +91,7 @@ def _bastion(stack: Stack) -> Iterator[Problem]:
         yield Problem(
             ("kubernetes", "proxyUrl"),
             f"{behind[0]} is behind a bastion, so Pulumi needs a way to the Kubernetes API.",
-            "Under kubernetes, add `proxyUrl: socks5://127.0.0.1:1080`. The program opens that tunnel itself.",
+            "Under kubernetes, add `proxyUrl: socks5://127.0.0.1:1080`. gpucluster opens that tunnel itself.",
             rests_on=ROLES,
         )
 

@@ -38,7 +38,7 @@ def check(stack: Stack) -> Iterator[Problem]:
 
 def _overlaps(stack: Stack) -> Iterator[Problem]:
     kubernetes, balancer = stack.kubernetes, stack.network.load_balancer
-    given = [(_POD_CIDR, "the pod range", kubernetes.pod_cidr)]
+    given: list[tuple[KeyPath, str, str]] = [(_POD_CIDR, "the pod range", kubernetes.pod_cidr)]
     given += [(_SERVICE_CIDR, "the service range", kubernetes.service_cidr)]
     if kubernetes.api_address:
         given += [(_API_ADDRESS, "the API's address", kubernetes.api_address)]
