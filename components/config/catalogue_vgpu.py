@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from .catalogue import Architecture, Card
 
 _PROFILE = re.compile(
-    r"(?:(?P<brand>NVIDIA|GRID)[ _])?(?P<board>[A-Z0-9][A-Z0-9-]*?)(?P<mig>-\d)?-(?P<gib>\d+)(?P<series>[ABCQ])",
+    r"(?:(?P<brand>NVIDIA|GRID)[ _])?(?P<board>[A-Z0-9][A-Z0-9-]*?)"
+    r"(?P<mig>-\d)?-(?P<gib>\d{1,4})(?P<series>[ABCQ])",
     re.IGNORECASE | re.ASCII,
 )
 _MOST_PER_CARD = 32

@@ -1,6 +1,5 @@
 """What a pool gives to virtual machines: each device's resource name, count and one advertiser."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -13,10 +12,6 @@ from .stack import Stack
 
 Advertiser = Literal["standalone-plugin", "sandbox-plugin", "virt-handler"]
 
-RESOURCE_NAME = re.compile(
-    r"[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*/[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?",
-    re.ASCII,
-)
 _ADAPTERS = {
     "15b3:1017": "mellanox.com/cx5_ib_pf",
     "15b3:101b": "mellanox.com/cx6_ib_pf",
@@ -74,9 +69,8 @@ def _whole_cards(gpu: Gpu, card: Card) -> list[VmDevice]:
 
 
 def _host_device(device: HostDevice) -> VmDevice:
-    card = find_card(device.device)
-    pci_id = card.id if card else device.device.lower()
-    return VmDevice("host-device", pci_id, device.resource_name or _default_name(pci_id), device.count)
+    name = device.resource_name or _default_name(device.device)
+    return VmDevice("host-device", device.device, name, device.count)
 
 
 def _default_name(pci_id: str) -> str:

@@ -107,6 +107,7 @@ def _parse(content: bytes, pin: Pin, namespace: str) -> Manifest:
     try:
         if not all(item["apiVersion"] and item["kind"] and item["metadata"]["name"] for item in documents):
             raise KeyError
+        json.dumps(documents, sort_keys=True)  # YAML can say more than JSON, and Kubernetes cannot.
         deployments = [item for item in documents if item["kind"] == "Deployment"]
         namespaces = {item["metadata"].get("namespace") or namespace for item in deployments}
         versions = {version for item in deployments for version in _versions_in(item)}

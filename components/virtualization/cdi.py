@@ -19,12 +19,13 @@ def cdi(stack: Stack) -> dict[str, Any]:
         direct = [*proxy.no_proxy, stack.kubernetes.pod_cidr, stack.kubernetes.service_cidr]
         no_proxy = ",".join([*direct, ".svc", ".cluster.local"])
         config["importProxy"] = {"HTTPProxy": proxy.url, "HTTPSProxy": proxy.url, "noProxy": no_proxy}
-    ours = {
+    ours: dict[str, Any] = {
         "config": config,
         "infra": {"tolerations": controller_tolerations(stack)},
-        "workload": {"tolerations": _importer_tolerations(stack)},
         "uninstallStrategy": BLOCK_UNINSTALL,
     }
+    if tolerations := _importer_tolerations(stack):
+        ours["workload"] = {"tolerations": tolerations}
     version = stack.addons.pin("cdi").version
     return {
         "apiVersion": _API_VERSION,

@@ -6,6 +6,7 @@ from typing import Any
 import pulumi
 import pulumi_kubernetes as k8s
 
+from ..config.modes import modes_in
 from ..config.stack import Stack
 from ..kube.addon import controller_tolerations
 from ..kube.feature import PRIVILEGED, Feature, Target, mark_secrets
@@ -43,6 +44,8 @@ class VirtualMachines(Feature):
                 string_data=mark_secrets(secret["stringData"]),
                 opts=self.options(*after),
             )
+        if "vgpu" in modes_in(stack) and (image := stack.vgpu.manager.image):
+            pulumi.log.info(f"vGPU nodes pull {image}-<os>, with the node's OS such as ubuntu24.04.", self)
         self.register_outputs({})
 
     def _operator(self, stack: Stack, key: str, namespace: str) -> pulumi.Resource:

@@ -13,4 +13,9 @@ _INSTALL_SECONDS = 1200
 def awaited(version_field: str, version: str) -> dict[str, str]:
     """An operator stays available while it upgrades, so the version is awaited too."""
     conditions = ["condition=Available", f"jsonpath={{.status.{version_field}}}={version}"]
-    return {"pulumi.com/waitFor": json.dumps(conditions), "pulumi.com/timeoutSeconds": str(_INSTALL_SECONDS)}
+    return {
+        "pulumi.com/waitFor": json.dumps(conditions),
+        "pulumi.com/timeoutSeconds": str(_INSTALL_SECONDS),
+        # The operator writes to its resource too, and so can come to own a field of ours.
+        "pulumi.com/patchForce": "true",
+    }

@@ -1,0 +1,98 @@
+"""Add-on values that would undo what the VM pools rest on."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..catalogue_vms import permitted_host_devices, plugin_of, vm_pools
+from ..containers import override
+from ..modes import modes_in
+from ..problems import Problem, listed
+from ..stack import Stack
+from ..versions import ADDONS
+
+_BLOCK = "BlockUninstallIfWorkloadsExist"
+_GATES = "configuration.developerConfiguration.featureGates"
+
+
+def check_overrides(stack: Stack) -> Iterator[Problem]:
+    if not vm_pools(stack):
+        return
+    for addon, loss in (("kubevirt", "VM"), ("cdi", "DataVolume")):
+        if override(stack, addon, "uninstallStrategy", _BLOCK) != _BLOCK:
+            yield Problem(
+                ("addons", addon, "values", "uninstallStrategy"),
+                f"with this, removing the last VM pool would delete every {loss} in the cluster.",
+                "Remove it.",
+            )
+    misshapen = list(_shapes(stack))
+    yield from misshapen or _permitted(stack)
+    yield from _advertisers(stack)
+
+
+def _shapes(stack: Stack) -> Iterator[Problem]:
+    """The keys that we add to."""
+    for path in (
+        "configuration",
+        "configuration.developerConfiguration",
+        "configuration.permittedHostDevices",
+    ):
+        if not isinstance(override(stack, "kubevirt", path, {}), dict):
+            yield _at(
+                "kubevirt", path, "this would drop what the VM pools need.", "Write a map, or remove it."
+            )
+    gates = override(stack, "kubevirt", _GATES) or []
+    if not isinstance(gates, list) or not all(isinstance(gate, str) for gate in gates):
+        yield _at("kubevirt", _GATES, "this is not a list of names.", "Write it like [Sidecar].")
+
+
+def _permitted(stack: Stack) -> Iterator[Problem]:
+    for key, ours in permitted_host_devices(stack).items():
+        path = f"configuration.permittedHostDevices.{key}"
+        given = override(stack, "kubevirt", path, ours)
+        theirs = [_described(entry) for entry in given] if isinstance(given, list) else []
+        if missing := [entry for entry in map(_described, ours) if entry not in theirs]:
+            yield _at(
+                "kubevirt",
+                path,
+                f"this list replaces ours and permits {listed(theirs) or 'nothing'}, "
+                f"but the nodes will offer {listed(missing)}.",
+                "Remove it, and set `resourceName` or `hostDevices` in the pool instead.",
+            )
+
+
+def _described(entry: Any) -> str:
+    fields = entry if isinstance(entry, dict) else {}
+    selector = fields.get("mdevNameSelector") or str(fields.get("pciVendorSelector")).upper()
+    external = " (external)" if fields.get("externalResourceProvider") else ""
+    return f"{selector} as {fields.get('resourceName')}{external}"
+
+
+def _advertisers(stack: Stack) -> Iterator[Problem]:
+    plugins = {plugin_of(stack, pool) for pool in vm_pools(stack).values()} - {None}
+    operands = "sandbox-plugin" in plugins or ("vgpu" in modes_in(stack) and stack.vgpu.manager.image)
+    if operands and not override(stack, "gpuOperator", "sandboxWorkloads.enabled", True):
+        yield _at(
+            "gpuOperator",
+            "sandboxWorkloads.enabled",
+            "without it the operator treats VM nodes as container nodes, and takes their GPUs.",
+            "Remove it.",
+        )
+    if "cosmicac" in stack.platforms and "sandbox-plugin" in plugins and "passthrough" in modes_in(stack):
+        yield Problem(
+            ("addons", "gpuOperator", "enabled"),
+            "CosmicAC looks for the standalone KubeVirt GPU plugin, and this has the operator's run instead.",
+            "Leave the key out. Container pools get the operator without it.",
+            warning=True,
+        )
+    ours = ADDONS["kubevirtGpuPlugin"].version
+    if plugins and stack.addons.pin("kubevirtGpuPlugin").version != ours:
+        yield Problem(
+            ("addons", "kubevirtGpuPlugin", "version"),
+            f"resource names are derived from the PCI list in {ours}, and another version's may differ.",
+            "If `up` then misses a resource, set the pool's `resourceName` to a name of your own.",
+            warning=True,
+        )
+
+
+def _at(addon: str, path: str, found: str, fix: str) -> Problem:
+    return Problem(("addons", addon, "values", *path.split(".")), found, fix)
