@@ -3,7 +3,7 @@
 from typing import Any
 
 from .gpu import Gpu, ModeName
-from .modes import MODE_LABEL, MODES, modes_in
+from .modes import FOUND_BY_OPERATOR, MODE_LABEL, MODES, modes_in
 from .pools import Pool
 from .stack import Stack
 
@@ -56,7 +56,7 @@ def mode_labels(stack: Stack, pool: Pool) -> dict[str, str]:
     mode = stack.mode_of(pool)
     if not pool.gpu or not mode or MODES[mode].workloads != "containers":
         return {}
-    labels: dict[str, str] = {"nvidia.com/gpu.workload.config": MODES[mode].operator_workload}
+    labels = FOUND_BY_OPERATOR | {"nvidia.com/gpu.workload.config": MODES[mode].operator_workload}
     if pool.driver.install != "operator":
         labels["nvidia.com/gpu.deploy.driver"] = "false"
     if mode == "hami":

@@ -27,6 +27,10 @@ MODES: dict[ModeName, Mode] = {
 MODE_LABEL = "gpucluster.io/gpu-mode"
 POOL_LABEL = "gpucluster.io/pool"
 
+# The operator strips every `nvidia.com/gpu.deploy.*` label from a node until Node Feature Discovery has
+# set this one, and then puts them back as `true`. So a node that needs a `false` must bring it along.
+FOUND_BY_OPERATOR = {"feature.node.kubernetes.io/pci-10de.present": "true"}
+
 
 def modes_in(stack: Stack) -> set[ModeName]:
     return {mode for pool in stack.pools.values() if (mode := stack.mode_of(pool))}

@@ -11,7 +11,7 @@ from ..config.modes import modes_in, uses_operator
 from ..config.stack import Stack
 from ..kube.feature import PRIVILEGED, Feature, Target, mark_secrets
 from .device_plugin import device_plugin
-from .hami import HAMI_NAMESPACE, IGNORED_BY_HAMI, NODE_CONFIG, hami_chart, node_config
+from .hami import HAMI_NAMESPACE, IGNORED_BY_HAMI, NODE_CONFIG, hami_chart, node_config, scheduler_name
 from .operator import OPERATOR_NAMESPACE, driver_image, operator_chart
 from .plugins import PLUGIN_NAMESPACE, RUNTIME_CLASS, DaemonSet
 from .rdma import RDMA_CONFIG, rdma_config, rdma_plugin
@@ -25,7 +25,6 @@ class ContainerGpus(Feature):
 
     def __init__(self, stack: Stack, target: Target, vm_operator_values: Mapping[str, Any]) -> None:
         super().__init__("gpucluster:gpu:ContainerGpus", "container-gpus", target)
-        self.operator_namespace: k8s.core.v1.Namespace | None = None
         self.before_nodes: list[pulumi.Resource] = []
         """What a plugin reads once at its start, and so must be there before its node joins."""
 
@@ -55,20 +54,29 @@ class ContainerGpus(Feature):
     ) -> pulumi.Resource:
         # The validator's pods name their node, which HAMi's webhook would refuse.
         labels = PRIVILEGED | (IGNORED_BY_HAMI if uses_hami(stack) else {})
-        self.operator_namespace = self.namespace(OPERATOR_NAMESPACE, labels)
+        namespace = self.namespace(OPERATOR_NAMESPACE, labels)
         chart = operator_chart(stack, vm_values)
         if image := driver_image(chart):
             pulumi.log.info(f"Driver containers pull {image}, with the node's OS such as ubuntu24.04.", self)
         # An upgrade's ClusterPolicy is checked before the hook has upgraded its CRD.
-        return self.install(
-            chart, self.operator_namespace, *after, skip_await=True, disable_openapi_validation=True
-        )
+        return self.install(chart, namespace, *after, skip_await=True, disable_openapi_validation=True)
 
     def _hami(self, stack: Stack, after: list[pulumi.Resource]) -> None:
         namespace = self.namespace(HAMI_NAMESPACE, PRIVILEGED | IGNORED_BY_HAMI)
         config = self._config_map(NODE_CONFIG, HAMI_NAMESPACE, node_config(stack), namespace)
         self.before_nodes.append(config)
-        self.install(hami_chart(stack), config, *after, skip_await=True)
+        chart = hami_chart(stack)
+        release = self.install(chart, config, *after, skip_await=True)
+        # Until the webhook answers, GPU pods go to the default scheduler and fail on their node.
+        k8s.apps.v1.DeploymentPatch(
+            self.named("hami-scheduler-available"),
+            metadata={
+                "name": scheduler_name(chart),
+                "namespace": HAMI_NAMESPACE,
+                "annotations": {"pulumi.com/waitFor": "condition=Available"},
+            },
+            opts=self.options(release, retain_on_delete=True),
+        )
 
     def _config_map(
         self, name: str, namespace: str, data: dict[str, str], *after: pulumi.Resource

@@ -26,6 +26,13 @@ def node_config(stack: Stack) -> dict[str, str]:
     return {"config.json": json.dumps({"nodeconfig": entries}, indent=2) + "\n"}
 
 
+def scheduler_name(chart: Chart) -> str:
+    """The scheduler's Deployment, by the chart's rule for names."""
+    name = chart.values.get("nameOverride") or chart.release
+    derived = chart.release if name in chart.release else f"{chart.release}-{name}"
+    return f"{chart.values.get('fullnameOverride') or derived}-scheduler"
+
+
 def _scheduler(stack: Stack) -> dict[str, Any]:
     tolerations = controller_tolerations(stack)
     return {

@@ -1,0 +1,67 @@
+"""Pools that leave their driver to the GPU Operator, which runs one driver image for all of them."""
+
+import re
+from collections.abc import Iterator
+
+from ..containers import container_pools, override
+from ..driver import Driver
+from ..modes import uses_operator
+from ..problems import Problem, listed, shown
+from ..stack import Stack
+
+_OS_SUFFIX = re.compile(r"-(ubuntu|debian|rhel|rhcos|rocky|centos|sles|amzn)[0-9.]*$")
+
+
+def check_driver_container(stack: Stack) -> Iterator[Problem]:
+    yield from _version_has_no_os(stack)
+    pools = [entry for entry in container_pools(stack) if entry[1].driver.install == "operator"]
+    if not uses_operator(stack):
+        for name, _, _ in pools:
+            yield Problem(
+                ("pools", name, "driver", "install"),
+                "the GPU Operator is off, so neither it nor the host would provide a driver.",
+                "Use install: apt or preinstalled, or remove addons.gpuOperator.enabled: false.",
+            )
+        return
+    drivers = {name: pool.driver for name, pool, _ in pools}
+    yield from _agree(drivers, "version")
+    yield from _agree(drivers, "modules")
+    yield from _hami_has_one_driver_root(stack)
+
+
+def _version_has_no_os(stack: Stack) -> Iterator[Problem]:
+    version = override(stack, "gpuOperator", "driver.version")
+    path = ("addons", "gpuOperator", "values", "driver", "version")
+    if isinstance(version, float):
+        yield Problem(
+            path, f"without quotes, YAML reads this as the number {version}.", "Put the version in quotes."
+        )
+    elif isinstance(version, str) and _OS_SUFFIX.search(version):
+        yield Problem(
+            path,
+            f"{shown(version)} ends in an OS. The operator appends each node's, so no such image exists.",
+            f"Write {shown(_OS_SUFFIX.sub('', version))}.",
+        )
+
+
+def _agree(drivers: dict[str, Driver], key: str) -> Iterator[Problem]:
+    given = [(name, value) for name, driver in drivers.items() if (value := getattr(driver, key))]
+    for name, value in given[1:]:
+        if value != given[0][1]:
+            yield Problem(
+                ("pools", name, "driver", key),
+                f"the operator runs one driver for all pools, and pool {given[0][0]} asks for {given[0][1]}.",
+                "Use the same in both, or install: apt in one of them.",
+            )
+
+
+def _hami_has_one_driver_root(stack: Stack) -> Iterator[Problem]:
+    installs = {name: pool.driver.install for name, pool, _ in container_pools(stack, "hami")}
+    on_host = [name for name, install in installs.items() if install != "operator"]
+    for name in installs:
+        if on_host and name not in on_host:
+            yield Problem(
+                ("pools", name, "driver", "install"),
+                f"HAMi looks for the driver in one place, and {listed(on_host)} keeps it on the host.",
+                "Leave the driver to the operator in every hami pool, or in none.",
+            )

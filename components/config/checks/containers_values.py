@@ -1,0 +1,189 @@
+"""Users' add-on values against two rules: one plugin for each card, and one way to hand cards to pods."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..containers import (
+    HAMI_SELECTOR,
+    NVIDIA_PLUGIN_MODES,
+    OPERATOR_PLUGIN_LABEL,
+    STANDALONE_PLUGIN_SELECTOR,
+    container_pools,
+    mode_labels,
+    only_hami,
+    override,
+    uses_hami,
+)
+from ..hami_nodes import USER_CONFIG, is_count, user_entries
+from ..inventory import Node
+from ..modes import MODE_LABEL, POOL_LABEL, modes_in, uses_operator
+from ..problems import KeyPath, Problem, listed
+from ..stack import Stack
+
+_HAMI_SELECTOR_KEY = "devicePlugin.nvidiaNodeSelector"
+_STANDALONE_SELECTOR_KEY = "template.spec.nodeSelector"
+
+
+def check_values(stack: Stack) -> Iterator[Problem]:
+    if uses_operator(stack) and container_pools(stack):
+        yield from _operator_keeps_its_parts(stack)
+        yield from _operator_plugin_stays_off_hami(stack)
+    elif "device-plugin" in modes_in(stack):
+        yield from _selects_its_own(
+            stack, "devicePlugin", _STANDALONE_SELECTOR_KEY, STANDALONE_PLUGIN_SELECTOR
+        )
+    if uses_hami(stack):
+        yield from _selects_its_own(stack, "hami", _HAMI_SELECTOR_KEY, HAMI_SELECTOR)
+        yield from _hami_settings(stack)
+        yield from _one_injection_mode(stack)
+
+
+def _at(addon: str, key: str) -> KeyPath:
+    return ("addons", addon, "values", *key.split("."))
+
+
+def _operator_keeps_its_parts(stack: Stack) -> Iterator[Problem]:
+    pools = container_pools(stack)
+    needed_by = {
+        "devicePlugin.enabled": [name for name, _, _ in container_pools(stack, *NVIDIA_PLUGIN_MODES)],
+        "migManager.enabled": [name for name, _, _ in container_pools(stack, "mig")],
+        "driver.enabled": [name for name, pool, _ in pools if pool.driver.install == "operator"],
+    }
+    for key, names in needed_by.items():
+        if names and not override(stack, "gpuOperator", key, True):
+            yield Problem(
+                _at("gpuOperator", key), f"without it, {listed(names)} would offer no GPUs.", "Remove it."
+            )
+    if "mig" in modes_in(stack) and override(stack, "gpuOperator", "mig.strategy") == "none":
+        yield Problem(
+            _at("gpuOperator", "mig.strategy"), "with none, no MIG slice is offered.", "Use mixed or single."
+        )
+    if override(stack, "gpuOperator", "cdi.nriPluginEnabled"):
+        yield Problem(
+            _at("gpuOperator", "cdi.nriPluginEnabled"),
+            "this needs the operator's own toolkit, and deletes the RuntimeClass that its pods run under.",
+            "Remove it.",
+        )
+    if override(stack, "gpuOperator", "toolkit.enabled"):
+        yield Problem(
+            _at("gpuOperator", "toolkit.enabled"),
+            "the hosts already have the toolkit. The operator's would be a second owner of containerd's "
+            "configuration, and can leave containerd unable to start.",
+            "Remove it.",
+            warning=True,
+        )
+
+
+def _operator_plugin_stays_off_hami(stack: Stack) -> Iterator[Problem]:
+    if not override(stack, "gpuOperator", "devicePlugin.enabled", not only_hami(stack)):
+        return
+    shared = [
+        node
+        for node in stack.nodes
+        if node.mode == "hami" and _labels(stack, node)[OPERATOR_PLUGIN_LABEL] in ("true", "")
+    ]
+    for pool in sorted({node.pool_name for node in shared}):
+        names = [node.name for node in shared if node.pool_name == pool]
+        yield Problem(
+            ("pools", pool),
+            f"the label {OPERATOR_PLUGIN_LABEL} lets NVIDIA's plugin run beside HAMi's on {listed(names)}. "
+            "Two plugins would own each card, and the one that starts last takes it.",
+            "Remove the label. For whole cards, use sharing: exclusive or mode device-plugin.",
+            warning=True,
+        )
+    if only_hami(stack) and not shared:
+        yield Problem(
+            _at("gpuOperator", "devicePlugin.enabled"),
+            "every container node is HAMi's, so NVIDIA's plugin is kept off all of them: "
+            "two plugins would own each card.",
+            "Remove it, or give a pool mode device-plugin.",
+            warning=True,
+        )
+
+
+def _selects_its_own(stack: Stack, addon: str, key: str, ours: dict[str, str]) -> Iterator[Problem]:
+    theirs = override(stack, addon, key, {})
+    merged: dict[str, Any] = ours | theirs if isinstance(theirs, dict) else {}
+    selector = {label: value for label, value in merged.items() if value is not None}
+    missed, taken = [], []
+    for node in stack.nodes:
+        labels = _labels(stack, node)
+        # A label that the file does not show may come from elsewhere, such as Node Feature Discovery.
+        contradicted = any(labels.get(label, value) != value for label, value in selector.items())
+        if node.mode == ours[MODE_LABEL] and contradicted:
+            missed.append(node.name)
+        elif node.mode not in (None, ours[MODE_LABEL]) and selector.items() <= labels.items():
+            taken.append(node.name)
+    if missed and theirs:
+        yield Problem(
+            _at(addon, key),
+            f"this keeps the plugin off {listed(missed)}, which would offer no GPUs.",
+            "Remove it: a pool's mode decides where each plugin runs.",
+        )
+    if taken:
+        yield Problem(
+            _at(addon, key),
+            f"this also puts the plugin on {listed(taken)}, so two plugins would own each card there.",
+            "Remove it: a pool's mode decides where each plugin runs.",
+            warning=True,
+        )
+
+
+def _labels(stack: Stack, node: Node) -> dict[str, str]:
+    core = {POOL_LABEL: node.pool_name, MODE_LABEL: node.mode or ""}
+    return mode_labels(stack, node.pool) | node.labels | core
+
+
+def _hami_settings(stack: Stack) -> Iterator[Problem]:
+    if not override(stack, "hami", "devicePlugin.enabled", True):
+        yield Problem(
+            _at("hami", "devicePlugin.enabled"), "without it, no hami pool would offer GPUs.", "Remove it."
+        )
+    if override(stack, "hami", "namespaceOverride"):
+        yield Problem(
+            _at("hami", "namespaceOverride"),
+            "HAMi's plugin would not find its settings, which are in the namespace hami-system.",
+            "Remove it.",
+        )
+    for key in ("deviceSplitCount", "deviceMemoryScaling", "deviceCoreScaling"):
+        value = override(stack, "hami", f"devicePlugin.{key}", 1)
+        if not is_count(value) and not (key.endswith("Scaling") and type(value) is float and value > 0):
+            kind = "number" if key.endswith("Scaling") else "whole number"
+            yield Problem(
+                _at("hami", f"devicePlugin.{key}"), f"this is not a {kind} above 0.", "Write one, unquoted."
+            )
+    if override(stack, "hami", "devicePlugin.nodeConfiguration.externalConfigName") is not None:
+        yield Problem(
+            _at("hami", "devicePlugin.nodeConfiguration.externalConfigName"),
+            "HAMi would no longer get the pools' sharing and splitCount, which nodes must still match.",
+            f"Put your entries into {USER_CONFIG}. They are merged over ours, node by node.",
+            warning=True,
+        )
+    try:
+        strangers = set(user_entries(stack)) - {node.name for node in stack.nodes if node.mode == "hami"}
+    except ValueError as error:
+        yield Problem(
+            _at("hami", USER_CONFIG),
+            f"HAMi could not read this, and would only log it: {error}.",
+            'Write JSON such as {"nodeconfig": [{"name": "gpu-1", "devicesplitcount": 4}]}.',
+        )
+        return
+    if strangers:
+        yield Problem(
+            _at("hami", USER_CONFIG),
+            f"no hami pool has a node {listed(sorted(strangers), 'or')}, so that entry does nothing.",
+            "Use the node's name as the stack file spells it.",
+            warning=True,
+        )
+
+
+def _one_injection_mode(stack: Stack) -> Iterator[Problem]:
+    hami_cdi = "cdi" in str(override(stack, "hami", "devicePlugin.deviceListStrategy", ""))
+    if uses_operator(stack) and hami_cdi != bool(override(stack, "gpuOperator", "cdi.enabled")):
+        yield Problem(
+            _at("hami", "devicePlugin.deviceListStrategy") if hami_cdi else _at("gpuOperator", "cdi.enabled"),
+            "only one of HAMi and the GPU Operator would hand out cards by CDI. Pods can then fail on "
+            "unresolvable CDI devices.",
+            "Remove it, or set both the operator's cdi.enabled and HAMi's devicePlugin.deviceListStrategy.",
+            warning=True,
+        )
