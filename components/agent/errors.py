@@ -10,3 +10,7 @@ class Refusal(Exception):
 
 class CommandFailed(Refusal):
     """A program that the agent ran did not succeed."""
+
+
+class Rebooting(Exception):
+    """The host is going down. The same command goes on once it is back."""

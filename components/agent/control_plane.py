@@ -1,0 +1,97 @@
+"""A running control plane: its health, and edits to its configuration."""
+
+import json
+from collections.abc import Callable
+
+from . import kubeadm
+from .api import PKI, as_guest, as_kubelet
+from .errors import Refusal
+from .host import Host
+from .record import Record, digest
+from .report import say
+from .step import Spec
+
+_MANIFESTS = "/etc/kubernetes/manifests"
+_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+_SERVING_FILES = (f"{PKI}/apiserver.crt", f"{PKI}/apiserver.key")
+
+
+def require_api(host: Host, address: str, timeout: float = 45) -> None:
+    answer = as_guest(host, address).await_status("/readyz", 200, timeout=timeout)
+    if answer.status != 200:
+        raise Refusal(
+            f"this control plane's API server is not ready ({answer}). Nothing was reset, and its data is "
+            "intact. On the host, look at `systemctl status kubelet`, `crictl ps -a` and "
+            "`kubeadm certs check-expiration`, then run again."
+        )
+
+
+def digests(spec: Spec) -> dict[str, str]:
+    cluster = spec["kubeadm"]
+    return {
+        "cluster": digest(cluster),
+        "names": digest(cluster["apiServer"]["certSANs"]),
+        "etcd": digest(cluster.get("etcd")),
+        "proxy": digest(spec["kubeProxy"]),
+    }
+
+
+def reconfigure(host: Host, spec: Spec, record: Record) -> None:
+    """Apply what the stack changed since this control plane last ran kubeadm."""
+    edited = {part for part, value in digests(spec).items() if record.control_plane.get(part) != value}
+    documents = kubeadm.init_documents(spec, spec["registration"])
+
+    def phase(*name: str) -> None:
+        kubeadm.run(host, documents, "init", "phase", *name)
+
+    if "cluster" in edited:
+        say(host, "control plane: apply the new configuration")
+        _rewrite_pods(host, spec["node"], edited, phase)
+        phase("upload-config", "kubeadm")
+    if "proxy" in edited:
+        say(host, "kube-proxy: apply the new configuration")
+        phase("addon", "kube-proxy")
+        # The same annotation from each control plane restarts the pods once.
+        change = {"spec": {"template": {"metadata": {"annotations": {"gpucluster.io/config": digests(spec)["proxy"]}}}}}
+        host.run(
+            *("kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", "--namespace=kube-system"),
+            *("patch", "daemonset", "kube-proxy", "--patch", json.dumps(change)),
+        )
+
+
+def _rewrite_pods(host: Host, node: Spec, edited: set[str], phase: Callable[..., None]) -> None:
+    """Put the old files back if the new ones do not work: undoing the edit would not run this again."""
+    manifests = {pod: f"{_MANIFESTS}/{pod}.yaml" for pod in _PODS}
+    before = {path: host.read(path) for path in (*manifests.values(), *_SERVING_FILES)}
+    running = {pod: _ready_hash(host, node, pod) for pod in _PODS}
+    try:
+        if "names" in edited:
+            for path in _SERVING_FILES:
+                host.remove(path)
+            phase("certs", "apiserver")  # The API server reloads it by itself.
+        if "etcd" in edited:
+            phase("etcd", "local")
+        phase("control-plane", "all")
+        replaced = [pod for pod, path in manifests.items() if host.read(path) != before[path]]
+
+        def stalled() -> list[str]:
+            return [pod for pod in replaced if _ready_hash(host, node, pod) in (None, running[pod])]
+
+        if not host.wait_for(lambda: not stalled(), timeout=240, pause=1):
+            raise Refusal(f"{' and '.join(stalled())} did not come back with the new configuration.")
+        require_api(host, node["address"])
+    except Refusal as error:
+        for path, content in before.items():
+            if content is not None:
+                host.write(path, content, 0o600)
+        raise Refusal(f"{error}\nThe earlier files were put back. Check `kubernetes.patches.cluster`.") from None
+
+
+def _ready_hash(host: Host, node: Spec, pod: str) -> str | None:
+    """The hash of the manifest that a static pod runs from, once it is ready."""
+    answer = as_kubelet(host, node["address"]).ask("GET", f"/api/v1/namespaces/kube-system/pods/{pod}-{node['name']}")
+    if answer.status != 200:
+        return None
+    found = answer.json()
+    conditions = {item["type"]: item["status"] for item in found["status"].get("conditions", [])}
+    return found["metadata"]["annotations"]["kubernetes.io/config.hash"] if conditions.get("Ready") == "True" else None

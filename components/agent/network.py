@@ -1,0 +1,34 @@
+"""A host's addresses, routes and listening ports."""
+
+import ipaddress
+import json
+from dataclasses import dataclass
+
+from .host import Host
+
+
+@dataclass(frozen=True)
+class Route:
+    network: ipaddress.IPv4Network
+    interface: str
+
+
+def addresses(host: Host) -> dict[str, str]:
+    """The interface of each IPv4 address."""
+    links = json.loads(host.run("ip", "-json", "-4", "address") or "[]")
+    return {entry["local"]: link["ifname"] for link in links for entry in link.get("addr_info", []) if entry}
+
+
+def routes(host: Host) -> list[Route]:
+    """The main table, without default routes."""
+    entries = json.loads(host.run("ip", "-json", "-4", "route") or "[]")
+    return [
+        Route(ipaddress.IPv4Network(entry["dst"]), entry.get("dev", entry.get("type", "")))
+        for entry in entries
+        if entry["dst"] != "default"
+    ]
+
+
+def listening_ports(host: Host) -> set[int]:
+    rows = [line.split() for table in ("tcp", "tcp6") for line in (host.read(f"/proc/net/{table}") or "").splitlines()]
+    return {int(row[1].rpartition(":")[2], 16) for row in rows if len(row) > 3 and row[3] == "0A"}

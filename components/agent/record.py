@@ -1,0 +1,68 @@
+"""What a host remembers between runs: whose it is, and what was applied to it."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from .errors import Refusal
+from .host import STATE_DIR, Host
+
+RECORD_PATH = f"{STATE_DIR}/record.json"
+SPEC_PATH = f"{STATE_DIR}/spec.json"
+PERMIT_PATH = f"{STATE_DIR}/init-permit"
+FORMAT = 1
+KUBELET_CONF = "/etc/kubernetes/kubelet.conf"
+
+
+@dataclass
+class Record:
+    cluster: str = ""
+    node: str = ""
+    authority: str = ""
+    """The fingerprint of the cluster's CA, which tells apart two clusters of one name."""
+    phase: str = "claimed"
+    """`claimed`, then `joining`, then `member`. A claim alone binds the host to nothing."""
+    generation: int = 0
+    fixed: dict[str, str] = field(default_factory=dict)
+    """Settings that a member cannot change, by their key in the stack file."""
+    applied: dict[str, str] = field(default_factory=dict)
+    """The digest of each section as it was last applied in full."""
+    unsettled: list[str] = field(default_factory=list)
+    """Sections whose disruptive change began and was not seen to work."""
+    control_plane: dict[str, str] = field(default_factory=dict)
+    """Digests of what kubeadm was last given."""
+    labels: list[str] = field(default_factory=list)
+    reboot: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_bound(self) -> bool:
+        return self.phase != "claimed"
+
+    def save(self, host: Host) -> None:
+        host.write(RECORD_PATH, json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n", 0o600)
+
+
+def load_record(host: Host) -> Record:
+    text = host.read(RECORD_PATH)
+    if text is None:
+        return Record()
+    try:
+        stored = json.loads(text)
+        if stored.pop("format") > FORMAT:
+            raise Refusal(f"{RECORD_PATH} was written by a later release of gpucluster. Use that release.")
+        return Record(**stored)
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise Refusal(
+            f"{RECORD_PATH} is damaged ({error}), so it is not known whose host this is. "
+            "Restore the file from a backup. Nothing was changed on this host."
+        ) from None
+
+
+def is_member(host: Host, record: Record) -> bool:
+    """False again once someone has run `kubeadm reset`."""
+    return record.phase == "member" and host.exists(KUBELET_CONF)
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,67 @@
+"""Takes a host out of its cluster, and leaves it fit for another."""
+
+import re
+
+from .api import API_NAME, as_kubelet
+from .errors import Refusal
+from .host import STATE_DIR, Host
+from .kubeadm import CRI_SOCKET, ENCRYPTION_DIR
+from .record import Record, load_record
+from .report import say, warn
+from .step import Spec
+from .steps.order import STEPS
+
+# kubeadm leaves these behind, and a new cluster would trip over them. Volumes stay.
+_LEFTOVERS = ("/etc/cni/net.d/10-flannel.conflist", "/run/flannel", "/var/lib/cni", "/var/lib/etcd/member")
+_CLUSTER_RULE = re.compile(r"KUBE-|FLANNEL-|CNI-")
+
+
+def reset(host: Host, request: Spec) -> None:
+    record = load_record(host)
+    if (record.cluster, record.node) != (request["cluster"], request["node"]):
+        say(host, f"{request['node']}: the host does not record this cluster and name, so it is left as it is")
+        return
+    if request.get("authority", record.authority) != record.authority:
+        say(host, f"{request['node']}: the host belongs to another cluster of this name, so it is left as it is")
+        return
+    if record.is_bound:
+        if not request["wholeCluster"] and not _has_been_removed(host, record):
+            return
+        _reset_kubernetes(host)
+    for kind in reversed(STEPS):
+        if kind.section in record.applied:
+            kind.undo(host)
+    host.remove(STATE_DIR)
+    say(host, f"{record.node}: reset")
+
+
+def _has_been_removed(host: Host, record: Record) -> bool:
+    """Only the cluster can say that the node was drained and deleted."""
+    if not host.exists("/etc/kubernetes/kubelet.conf"):
+        return True
+    answer = as_kubelet(host, API_NAME).await_status(f"/api/v1/nodes/{record.node}", 200, 404, timeout=30)
+    if answer.status == 200:
+        raise Refusal("it is still a node of the cluster, so it was not reset. Run `pulumi up` without --target.")
+    if answer.status != 404:
+        warn(host, f"{record.node} was not reset: it cannot ask the API whether it was removed ({answer}).")
+    return answer.status == 404
+
+
+def _reset_kubernetes(host: Host) -> None:
+    # With this file kubeadm would first wait for an API that may be gone.
+    host.remove("/etc/kubernetes/admin.conf")
+    host.run(
+        *("kubeadm", "reset", "--force", "--cleanup-tmp-dir", f"--cri-socket={CRI_SOCKET}"),
+        "--skip-phases=remove-etcd-member",
+    )
+    for path in (*_LEFTOVERS, ENCRYPTION_DIR):
+        host.remove(path)
+    for link in ("cni0", "flannel.1"):
+        host.attempt("ip", "link", "delete", link)
+    for tables in ("iptables", "ip6tables"):
+        saved = host.attempt(f"{tables}-save")
+        if saved.returncode == 0 and _CLUSTER_RULE.search(saved.stdout):
+            kept = [line for line in saved.stdout.splitlines() if not _CLUSTER_RULE.search(line)]
+            host.run(f"{tables}-restore", stdin="\n".join(kept) + "\n")
+    for family in ("ip", "ip6"):
+        host.attempt("nft", "delete", "table", family, "kube-proxy")

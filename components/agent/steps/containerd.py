@@ -1,0 +1,99 @@
+"""containerd 1.7 or 2.x, with a configuration that has one owner."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from .. import apt, system
+from ..errors import Refusal
+from ..step import Change, Finding, Impact, Step
+from . import containerd_config as config
+
+_CONFIG = "/etc/containerd/config.toml"
+_BACKUP = f"{_CONFIG}.before-gpucluster"
+_ENVIRONMENT = "/etc/systemd/system/containerd.service.d/gpucluster-site.conf"
+_OLDEST = (1, 7)
+# Debian 12 has only 1.6.
+_DOCKER_APT = "https://download.docker.com/linux/debian"
+
+
+class Containerd(Step):
+    section = "containerd"
+
+    def problems(self) -> Iterator[str]:
+        if "package" not in self.settings and self._version() < _OLDEST:
+            yield f"`containerd.install` is preinstalled, but the host has {self._found()}. Install 1.7 or later."
+
+    def findings(self) -> Iterator[Finding]:
+        if "package" in self.settings:
+            yield from self._packages()
+        yield from self._mirrors()
+        if self.settings["environment"] or self.host.exists(_ENVIRONMENT):
+            yield from self.file(
+                _ENVIRONMENT,
+                config.environment_drop_in(self.settings["environment"]),
+                impact=Impact.RESTART,
+                then=partial(system.reload_and_restart, self.host, "containerd"),
+            )
+        text = config.main_config(self.settings, self._version()[0])
+        restart = partial(self.host.run, "systemctl", "restart", "containerd")
+        for change in self.file(_CONFIG, text, impact=Impact.RESTART, then=restart):
+            yield replace(change, apply=partial(self._replace_config, text, change))
+        yield from system.service(self.host, "containerd", Impact.RESTART)
+
+    def verify(self) -> None:
+        wanted = {"runc", "nvidia"} if self.settings["nvidiaRuntime"] else {"runc"}
+        lacking = wanted - config.systemd_cgroup_runtimes(self.host.run("containerd", "config", "dump"))
+        if lacking:
+            raise Refusal(
+                f"containerd would run {' and '.join(sorted(lacking))} without systemd cgroups, and pods would "
+                "keep restarting. Check `containerd.settings`, and the files in /etc/containerd/conf.d."
+            )
+
+    def _packages(self) -> Iterator[Change]:
+        package = self.settings["package"]
+        # A recent one stays, whoever installed it: Docker's package conflicts with the distribution's.
+        if self._version() < _OLDEST:
+            if package == "containerd" and system.release(self.host) == system.Release("debian", "12"):
+                package = "containerd.io"
+                yield from apt.repository(self.host, "docker", _DOCKER_APT, f"{_DOCKER_APT}/gpg", "bookworm stable")
+            yield Change(f"install {package}", partial(self._install, package), Impact.DRAIN)
+        # An unattended upgrade would restart it.
+        yield from apt.holds(self.host, sorted({package, "containerd.io"} & set(apt.installed(self.host))))
+
+    def _install(self, package: str) -> None:
+        apt.install(self.host, [package])
+        if self._version() < _OLDEST:
+            raise Refusal(
+                f"the package {package} gave {self._found()}, and Kubernetes needs 1.7 or later. "
+                "Add a repository that has one, and name its package in `containerd.package`."
+            )
+
+    def _mirrors(self) -> Iterator[Change]:
+        mirrors = self.settings["mirrors"]
+        for registry, mirror in mirrors.items():
+            yield from self.file(f"{config.REGISTRIES_DIR}/{registry}/hosts.toml", config.mirror_config(mirror))
+        for file in sorted(self.host.path(config.REGISTRIES_DIR).glob("*/hosts.toml")):
+            if file.parent.name not in mirrors and file.read_text().startswith(config.HEADER):
+                yield Change(f"stop mirroring {file.parent.name}", file.unlink)
+
+    def _replace_config(self, text: str, write: Change) -> None:
+        draft = f"{_CONFIG}.draft"
+        self.host.write(draft, text)
+        try:
+            self.host.run("containerd", "--config", draft, "config", "dump")
+        finally:
+            self.host.remove(draft)
+        theirs = self.host.read(_CONFIG)
+        if theirs is not None and not theirs.startswith(config.HEADER) and not self.host.exists(_BACKUP):
+            self.host.write(_BACKUP, theirs, 0o600)
+        write.apply()
+
+    def _version(self) -> tuple[int, int]:
+        found = re.search(r"\sv?(\d+)\.(\d+)\.\d+", self.host.attempt("containerd", "--version").stdout)
+        return (int(found[1]), int(found[2])) if found else (0, 0)
+
+    def _found(self) -> str:
+        major, minor = self._version()
+        return f"containerd {major}.{minor}" if major else "no containerd"

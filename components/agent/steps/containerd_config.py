@@ -1,0 +1,60 @@
+"""containerd's files, as text. The tables moved between 1.7 and 2.0."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from .. import toml
+from ..step import Spec
+
+HEADER = "# Written by gpucluster, which undoes edits. Set `containerd` or `site` in the stack file.\n"
+# One folder: 2.2 takes its own default, a list, for a single path and then ignores every mirror.
+REGISTRIES_DIR = "/etc/containerd/certs.d"
+
+
+def main_config(settings: Spec, major: int) -> str:
+    runtimes = {"runc": _runtime({})}
+    if settings["nvidiaRuntime"]:
+        runtimes["nvidia"] = _runtime({"BinaryName": "/usr/bin/nvidia-container-runtime"})
+    runtime: dict[str, Any] = {
+        # Disk imports into block volumes run without root.
+        "device_ownership_from_security_context": True,
+        "containerd": {"default_runtime_name": "runc", "runtimes": runtimes},
+    }
+    images: dict[str, Any] = {"registry": {"config_path": REGISTRIES_DIR}}
+    if major >= 2:
+        plugins = {
+            "io.containerd.cri.v1.runtime": _merge(runtime, settings["settings"]),
+            "io.containerd.cri.v1.images": images | {"pinned_images": {"sandbox": settings["pauseImage"]}},
+        }
+    else:
+        # Debian's build looks for CNI plugins in /usr/lib/cni unless told.
+        older = {"sandbox_image": settings["pauseImage"], "enable_cdi": True, "cni": {"bin_dir": "/opt/cni/bin"}}
+        plugins = {"io.containerd.grpc.v1.cri": _merge(runtime | images | older, settings["settings"])}
+    return HEADER + toml.dumps({"version": 3 if major >= 2 else 2, "plugins": plugins})
+
+
+def _runtime(options: dict[str, str]) -> dict[str, Any]:
+    return {"runtime_type": "io.containerd.runc.v2", "options": {"SystemdCgroup": True, **options}}
+
+
+def _merge(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]:
+    tables = {key for key in theirs if isinstance(theirs[key], Mapping) and isinstance(ours.get(key), Mapping)}
+    return {**ours, **theirs, **{key: _merge(ours[key], theirs[key]) for key in tables}}
+
+
+def mirror_config(mirror: str) -> str:
+    return HEADER + toml.dumps({"host": {mirror: {"capabilities": ["pull", "resolve"]}}})
+
+
+def environment_drop_in(variables: Mapping[str, str]) -> str:
+    def quoted(text: str) -> str:
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%").replace("\n", "\\n") + '"'
+
+    return HEADER + "[Service]\n" + "".join(f"Environment={quoted(f'{k}={v}')}\n" for k, v in variables.items())
+
+
+def systemd_cgroup_runtimes(dump: str) -> set[str]:
+    """The runtimes that `containerd config dump` shows with systemd cgroups."""
+    table = r"""^\s*\[[^\]\n]*\.runtimes\.["']?([\w-]+)["']?\.options\]\s*\n((?:(?!\s*\[).*\n?)*)"""
+    return {name for name, body in re.findall(table, dump, re.MULTILINE) if "SystemdCgroup = true" in body}

@@ -1,0 +1,57 @@
+"""The kubelet's own settings, laid over what kubeadm writes so that they can change after the join."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+
+from .. import network
+from ..errors import Refusal
+from ..record import KUBELET_CONF
+from ..step import Change, Finding, Impact, Step
+
+_DROP_INS = "/etc/gpucluster/kubelet.d"
+_DROP_IN = f"{_DROP_INS}/50-gpucluster.conf"
+# The kubelet keeps a state file for each of these, and will not start if it disagrees.
+_NEED_AN_EMPTY_NODE = ("cpuManagerPolicy", "memoryManagerPolicy")
+
+
+class Kubelet(Step):
+    section = "kubelet"
+
+    def findings(self) -> Iterator[Finding]:
+        configuration = {
+            "apiVersion": "kubelet.config.k8s.io/v1beta1",
+            "kind": "KubeletConfiguration",
+            **self.settings["configuration"],
+        }
+        text = json.dumps(configuration, indent=2, sort_keys=True, ensure_ascii=False) + "\n"
+        yield from self.file(_DROP_IN, text, impact=self._impact(), then=self._restart)
+        flags = f"--node-ip={self.settings['address']} --config-dir={_DROP_INS}"
+        yield from self.file(
+            "/etc/default/kubelet", f'KUBELET_EXTRA_ARGS="{flags}"\n', impact=Impact.RESTART, then=self._restart
+        )
+        if not self.host.succeeds("systemctl", "is-enabled", "--quiet", "kubelet"):
+            yield Change("start the kubelet at boot", partial(self.host.run, "systemctl", "enable", "kubelet"))
+        if self._has_joined() and not self.host.succeeds("systemctl", "is-active", "--quiet", "kubelet"):
+            yield Change("start the kubelet", self._restart, Impact.RESTART)
+
+    def verify(self) -> None:
+        if self._has_joined() and not self.host.wait_for(lambda: 10250 in network.listening_ports(self.host), 60):
+            log = self.host.attempt("journalctl", "--unit=kubelet", "--lines=5", "--output=cat").stdout
+            raise Refusal(f"the kubelet does not start. Check `kubernetes.patches.kubelet`. Its log ends:\n{log}")
+
+    def _impact(self) -> Impact:
+        try:
+            before = json.loads(self.host.read(_DROP_IN) or "{}")
+        except ValueError:
+            return Impact.RESTART
+        after = self.settings["configuration"]
+        changed = any(str(before.get(key)).lower() != str(after.get(key)).lower() for key in _NEED_AN_EMPTY_NODE)
+        return Impact.DRAIN if changed else Impact.RESTART
+
+    def _has_joined(self) -> bool:
+        return self.host.exists(KUBELET_CONF)
+
+    def _restart(self) -> None:
+        if self._has_joined():
+            self.host.run("systemctl", "restart", "kubelet")

@@ -1,0 +1,27 @@
+"""The steps, in the order in which they run."""
+
+from ..step import Step
+from . import nvidia, vm
+from .api_name import ApiName
+from .containerd import Containerd
+from .keepalived import Keepalived
+from .kernel import Kernel
+from .kubelet import Kubelet
+from .packages import KubernetesPackages
+from .preflight import Preflight
+from .site import Site
+from .swap import Swap
+
+STEPS: list[type[Step]] = [
+    Preflight,
+    Site,
+    Swap,
+    Kernel,
+    *nvidia.STEPS,
+    *vm.STEPS,
+    Containerd,
+    KubernetesPackages,
+    Kubelet,
+    Keepalived,
+    ApiName,
+]
