@@ -1,24 +1,40 @@
 """virt-handler and NVIDIA's KubeVirt plugin list a node's devices only when they start."""
 
+import fcntl
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from ... import system
 from ...host import Host
 from ...step import Change, Impact
 
 _STALE = "/run/gpucluster/advertisers-are-stale"
+_LOCK = "/run/gpucluster/devices.lock"
 _CONTAINERS = ("virt-handler", "nvidia-kubevirt-gpu-dp-ctr", "nvidia-sandbox-device-plugin-ctr")
 _CTR = ("ctr", "--namespace", "k8s.io")
+
+
+@contextmanager
+def _in_turn(host: Host) -> Iterator[None]:
+    """Our units do not take the agent's lock, and so can run beside a `pulumi up`."""
+    host.path(_LOCK).parent.mkdir(parents=True, exist_ok=True)
+    with host.path(_LOCK).open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def device_change(
     host: Host, summary: str, apply: Callable[[], object], impact: Impact = Impact.RESTART
 ) -> Change:
-    """A change after which `refresh` has work to do, also if this run is killed first."""
+    """A change after which `refresh` has work to do, also if this run is killed first.
+
+    Another run may have made the change by the time its turn comes, so `apply` must look again.
+    """
 
     def mark_and_apply() -> None:
-        host.write(_STALE, "")
-        apply()
+        with _in_turn(host):
+            host.write(_STALE, "")
+            apply()
 
     return Change(summary, mark_and_apply, impact)
 
@@ -27,9 +43,10 @@ def refresh(host: Host) -> Iterator[Change]:
     """The kubelet starts the stopped containers again. Running VMs do not depend on them."""
 
     def restart() -> None:
-        if system.is_active(host, "containerd"):
-            _stop_containers(host)
-        host.remove(_STALE)
+        with _in_turn(host):
+            if host.exists(_STALE) and system.is_active(host, "containerd"):
+                _stop_containers(host)
+            host.remove(_STALE)
 
     if host.exists(_STALE):
         yield Change("have the device plugins, if any run, list the devices again", restart, Impact.RESTART)

@@ -5,6 +5,7 @@ from functools import partial
 
 from ...host import AGENT_PATH, Host
 from ...step import Change, Step
+from ..nvidia.loading import refresh_initramfs
 
 OPEN_SOURCE_DRIVERS = ("nouveau", "nova_core", "nova_drm", "nvidiafb")
 _UNITS = "/etc/systemd/system"
@@ -15,11 +16,13 @@ def agent_command(section: str) -> str:
 
 
 def unit(step: Step, name: str, text: str) -> Iterator[Change]:
-    """Install and enable a unit. It is not started: the run that installs it does the same work."""
+    """Install and enable a unit. A service is not started: the run that installs it does the same work."""
     host = step.host
     yield from step.file(f"{_UNITS}/{name}", text, then=partial(host.run, "systemctl", "daemon-reload"))
-    if not host.succeeds("systemctl", "is-enabled", "--quiet", name):
-        yield Change(f"enable {name}", partial(host.run, "systemctl", "enable", name))
+    # Every command is logged, and a timer comes by here twice a minute.
+    if not any(host.path(_UNITS).glob(f"*.target.wants/{name}")):
+        now = ["--now"] if name.endswith(".timer") else []
+        yield Change(f"enable {name}", partial(host.run, "systemctl", "enable", *now, name))
 
 
 def has_unit(host: Host, name: str) -> bool:
@@ -39,20 +42,14 @@ def blacklist(step: Step, modules: Sequence[str], forbidden: Sequence[str] = ())
     lines += [f"blacklist {module}" for module in modules]
     lines += [f"install {module} /bin/false" for module in forbidden]
     content = "\n".join(lines) + "\n"
-    yield from step.file(_blacklist(step.section), content, then=partial(_update_initramfs, step.host))
+    yield from step.file(_blacklist(step.section), content, then=partial(refresh_initramfs, step.host))
 
 
 def remove_blacklist(host: Host, section: str) -> None:
     if host.exists(_blacklist(section)):
         host.remove(_blacklist(section))
-        _update_initramfs(host)
+        refresh_initramfs(host)
 
 
 def _blacklist(section: str) -> str:
     return f"/etc/modprobe.d/gpucluster-{section}.conf"
-
-
-def _update_initramfs(host: Host) -> None:
-    # Display drivers load from the initramfs, which has its own copy of modprobe.d.
-    if host.has_program("update-initramfs"):
-        host.run("update-initramfs", "-u", "-k", "all", timeout=1800)

@@ -65,7 +65,6 @@ class Vgpu(Step):
     def findings(self) -> Iterator[Finding]:
         yield from boot.unit(self, UNIT, UNIT_TEXT)
         yield from boot.unit(self, TIMER, TIMER_TEXT)
-        yield from system.service(self.host, TIMER)
         users = VfioUsers(self.host)
         for card in self._cards()[0]:
             if card.driver == "nvidia" and not self._left_to_operator(card):
@@ -142,10 +141,12 @@ class Vgpu(Step):
 
     def _functions(self, card: PciDevice) -> Iterator[Change]:
         # The operator's container enables them itself, and would race with us.
-        ours = self.settings["manager"] == "package" and system.is_active(self.host, DAEMON)
-        possible = _count(self.host, card, "sriov_totalvfs") and not slots(self.host, card)
-        if ours and possible and not _count(self.host, card, "sriov_numvfs"):
-            yield Change(f"enable the virtual functions of {card.address}", partial(self._enable, card))
+        if self.settings["manager"] != "package" or slots(self.host, card):
+            return
+        missing = _count(self.host, card, "sriov_totalvfs") and not _count(self.host, card, "sriov_numvfs")
+        if missing and system.is_active(self.host, DAEMON):
+            summary = f"enable the virtual functions of {card.address}"
+            yield advertisers.device_change(self.host, summary, partial(self._enable, card))
 
     def _enable(self, card: PciDevice) -> None:
         said = ""
@@ -157,7 +158,7 @@ class Vgpu(Step):
             said = (result.stdout + result.stderr).strip()
             return _count(self.host, card, "sriov_numvfs") > 0
 
-        if not self.host.wait_for(enabled, 60, pause=5):
+        if not (_count(self.host, card, "sriov_numvfs") or self.host.wait_for(enabled, 60, pause=5)):
             raise Refusal(
                 f"`sriov-manage -e {card.address}` enabled no virtual function ({said or 'no message'}). "
                 "Enable SR-IOV and ARI in the firmware, and stop whatever else uses the card."
@@ -175,7 +176,7 @@ class Vgpu(Step):
                 yield Note(f"{card.address} keeps its vGPUs of {wrong[0].type_name} while {holder} uses one.")
                 return
             summary = f"remove the idle vGPUs of {wrong[0].type_name} from {card.address}"
-            yield advertisers.device_change(self.host, summary, partial(_remove, self.host, wrong))
+            yield advertisers.device_change(self.host, summary, lambda: _remove(self.host, self._wrong(card)))
         if any(self._fitting(slot) for slot in slots(self.host, card)):
             summary = f"fill {card.address} with vGPUs of {self._profile_name}"
             yield advertisers.device_change(self.host, summary, partial(self._fill, card))

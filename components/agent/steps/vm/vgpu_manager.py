@@ -9,12 +9,12 @@ from ...errors import Refusal
 from ...host import Host
 from ...pci import PciDevice
 from ...step import Change, Finding, Impact, Reboot, Step
+from ..nvidia import facts, install, loading
 from . import boot
 from .iommu import is_guest
 from .selection import Wanted, find
 
 DAEMON = "nvidia-vgpu-mgr.service"
-_VERSION = re.compile(r"\b\d{3}\.\d+(?:\.\d+)?")
 _ORDINARY_DRIVER = re.compile(
     r"nvidia-(driver|headless|kernel)(-.*)?(?<!-common)|nvidia-open|cuda-drivers(-\d+)?|nvidia-linux-grid-\d+"
 )
@@ -43,6 +43,13 @@ class VgpuManager(Step):
                 f"{_KINDS_OF_DRIVER} Run `apt-get purge --allow-change-held-packages {' '.join(ordinary)}`, "
                 "reboot the host and run again."
             )
+        unproven = loading.secure_boot(self.host) and not facts.loaded(self.host)
+        if unproven and not (self._package and loading.dkms_key_is_enrolled(self.host)):
+            yield (
+                "Secure Boot is on, so the kernel would refuse the vGPU Manager's module, which is built on "
+                "the host. Turn Secure Boot off; or use `vgpu.manager.package`, and first enrol DKMS's key "
+                "with `mokutil --import` and the host's console."
+            )
         if self._is_file and not self._name_and_version():
             yield (
                 f"`vgpu.manager.package` is {self._package}, which on this host is missing or no Debian "
@@ -56,17 +63,17 @@ class VgpuManager(Step):
         if self._package:
             yield from self._install()
         held = [card for card in self._cards() if card.driver not in (None, "nvidia")]
-        loaded, installed = self._loaded_version(), self._module_version()
+        loaded, installed = facts.loaded(self.host), self._module_version()
         if held:
             yield Reboot(
                 f"take {', '.join(map(str, held))} from that driver",
                 f"{', '.join(map(str, held))} is still held after the reboot, so the vGPU Manager cannot "
                 "have it. Look in the kernel line, and in modules-load.d, modprobe.d and driverctl.d.",
             )
-        elif self._package and loaded and installed and loaded != installed:
+        elif self._package and loaded and installed and loaded.version != installed:
             yield Reboot(
-                f"load the vGPU Manager {installed} in place of {loaded}",
-                f"the kernel loaded NVIDIA's module {loaded} again, though {installed} is installed. "
+                f"load the vGPU Manager {installed} in place of {loaded.version}",
+                f"the kernel loaded NVIDIA's module {loaded.version} again, though {installed} is installed. "
                 "Run `update-initramfs -u` on the host, and look for a second copy with `dkms status`.",
             )
         elif self._package and not (loaded and system.is_active(self.host, DAEMON)):
@@ -132,29 +139,16 @@ class VgpuManager(Step):
 
     def _install_headers(self) -> None:
         """The package builds its module with DKMS, and does not depend on them."""
-        kernel = (self.host.read("/proc/sys/kernel/osrelease") or "").strip()
-        if not self.host.exists(f"/lib/modules/{kernel}/build"):
-            apt.update(self.host)
-            if self.host.attempt("apt-cache", "madison", f"linux-headers-{kernel}").stdout.strip():
-                apt.install(self.host, [f"linux-headers-{kernel}"])
-
-    def _loaded_version(self) -> str | None:
-        found = _VERSION.search(self.host.read("/proc/driver/nvidia/version") or "")
-        return found[0] if found else None
+        for change in apt.packages(self.host, install.headers(self.host)):
+            change.apply()
 
     def _module_version(self) -> str:
         return self.host.attempt("modinfo", "-F", "version", "nvidia").stdout.strip()
 
     def _start(self) -> None:
-        loading = self.host.attempt("modprobe", "nvidia")
-        if loading.returncode:
-            said = loading.stderr.strip()
-            if "Key was rejected" in said:
-                raise Refusal(
-                    "Secure Boot is on, and the kernel refuses the vGPU Manager's unsigned module. Enrol "
-                    "DKMS's key with `mokutil` at the host's console, or turn Secure Boot off."
-                )
-            raise self._failure(f"NVIDIA's module does not load ({said})")
+        probe = self.host.attempt("modprobe", "nvidia")
+        if probe.returncode:
+            raise self._failure(f"NVIDIA's module does not load ({probe.stderr.strip()})")
         started = self.host.attempt("systemctl", "enable", "--now", "nvidia-vgpud.service", DAEMON)
         if started.returncode:
             raise self._failure(f"{DAEMON} does not start ({started.stderr.strip()})")

@@ -18,6 +18,7 @@ from ..fake_host import FakeHost, apply
 ADDRESS = "192.0.2.21"
 UPLINK = {"ifname": "eth0", "addr_info": [{"local": ADDRESS, "scope": "global"}]}
 MANAGER = "nvidia-vgpu-ubuntu-580"
+WANTS = "/etc/systemd/system/multi-user.target.wants"
 STOCK_FILES = {
     "/proc/cpuinfo": "vendor_id\t: GenuineIntel\nflags\t\t: fpu vmx\n",
     "/proc/cmdline": "root=/dev/nvme0n1p1 ro\n",
@@ -46,7 +47,8 @@ class Server(FakeHost):
         self.answer(
             "/usr/lib/nvidia/sriov-manage -d", effect=lambda a: self.tell(f"disable-functions {a[2]}")
         )
-        self.answer("systemctl enable", effect=lambda argv: self.enabled.update(argv[2:]))
+        self.answer("systemctl enable", effect=self._enable)
+        self.answer("systemctl disable", effect=lambda argv: self.remove(f"{WANTS}/{argv[-1]}"))
         self.answer("apt-get install", effect=lambda argv: self.add_package(MANAGER, "580.126.08"))
         self.answer("apt-mark hold", effect=self._hold)
         self.reboot()
@@ -90,6 +92,11 @@ class Server(FakeHost):
 
     def stop_vm(self):
         self.remove("/proc/4242")
+
+    def _enable(self, argv):
+        self.enabled.update(argv[2:])
+        if argv[-1].startswith("gpucluster"):
+            self.write(f"{WANTS}/{argv[-1]}", "")
 
     def _hold(self, argv):
         status = self.read("/var/lib/dpkg/status")

@@ -200,3 +200,25 @@ def test_undo_removes_the_vgpus_and_what_would_restore_them(host):
         step.undo(host)
     assert list(host.kernel.devices) == [FIRST, SECOND]
     assert not [path for path in host.path("/etc").rglob("*") if path.is_file()]
+
+
+def test_the_timer_runs_no_command_and_writes_nothing_on_a_right_host(host):
+    converge(host, spec())
+    host.commands, host.writes = [], []
+    step = Vgpu(host, spec())
+    assert list(step.problems()) == apply(step) == host.commands == host.writes == []
+
+
+def test_a_change_that_the_timer_made_first_is_not_made_again(host):
+    converge(host, spec())
+    late = pending(host, spec("L40S-12Q"))
+    converge(host, spec("L40S-12Q"))
+    host.writes = []
+    for change in late:
+        change.apply()
+    assert late and host.writes == []
+
+
+def test_secure_boot_is_refused_before_anything_is_installed(host):
+    host.write("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c", b"\6\0\0\0\1")
+    assert "Secure Boot is on" in problems(host, spec())[0]
