@@ -7,7 +7,6 @@ from ..containers import container_pools
 from ..driver import Driver, support_for
 from ..problems import KeyPath, Problem
 from ..stack import Stack
-from ..versions import OPERATOR_DRIVER
 
 _FIRST_OPEN_BRANCH = 515
 _FIRST_CHECKPOINTING_BRANCH = 570
@@ -30,18 +29,13 @@ def check_drivers(stack: Stack) -> Iterator[Problem]:
 
 
 def _branch(driver: Driver) -> str | None:
-    version = driver.version or (OPERATOR_DRIVER if driver.install == "operator" else None)
-    return version.partition(".")[0] if version else driver.branch
+    return driver.version.partition(".")[0] if driver.version else driver.branch
 
 
 def _contradictions(path: KeyPath, driver: Driver) -> Iterator[Problem]:
     if driver.branch and driver.branch != _branch(driver):
-        if driver.version:
-            found, fix = f"version {driver.version} is not of branch {driver.branch}.", "Leave `branch` out."
-        else:
-            found = f"the operator's driver is {OPERATOR_DRIVER}, which is not of branch {driver.branch}."
-            fix = "Its images go by exact version: set `version`."
-        yield Problem((*path, "branch"), found, fix)
+        found = f"version {driver.version} is not of branch {driver.branch}."
+        yield Problem((*path, "branch"), found, "Leave `branch` out.")
     if not driver.package:
         return
     if driver.install != "apt":
@@ -79,9 +73,9 @@ def _against_card(path: KeyPath, driver: Driver, card: Card) -> Iterator[Problem
         limit = (
             f"{support.last_branch} or earlier" if support.last_branch else f"{support.first_branch} or later"
         )
-        key = "version" if driver.version else "branch" if driver.branch else "install"
+        key = "version" if driver.version else "branch"
         yield Problem(
             (*path, key),
             f"driver {branch} does not run the card {name}, which needs {limit}.",
-            f"Set `{'branch' if key == 'branch' else 'version'}` to one of branch {support.branches[0]}.",
+            f"Set `{key}` to one of branch {support.branches[0]}.",
         )

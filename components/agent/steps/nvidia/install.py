@@ -42,6 +42,18 @@ def install_driver(host: Host, settings: Spec) -> None:
         _install_on_debian(host, build)
 
 
+def install_modprobe(host: Host, repositories: Spec) -> bool:
+    """False if apt has none. Ubuntu's is of an older branch, which works with any driver."""
+    if not is_ubuntu(host):
+        sources.add_repository(host, REPOSITORY, repositories)
+    name, driver = "nvidia-modprobe", facts.packaged(host)
+    offered = sources.offered_drivers(host, name)
+    if offered:
+        apt.install(host, [f"{name}={driver.version}-*" if driver and driver.version in offered else name])
+        apt.patiently(host, "apt-mark", "hold", name)
+    return bool(offered)
+
+
 def kernel_meta_package(host: Host) -> str | None:
     """The package by which Ubuntu keeps the running kernel's line current, such as `linux-image-generic`."""
     flavour = facts.kernel(host).split("-", 2)[-1]
@@ -60,7 +72,9 @@ def headers(host: Host) -> list[str]:
     """Debian's headers for the running kernel, and for later ones. A custom kernel has none."""
     kernel = facts.kernel(host)
     flavour = re.sub(r"^[^-]*(-\d+)?-", "", kernel)
-    names = (f"linux-headers-{kernel}", f"linux-headers-{flavour}")
+    # Debian drops the headers of an outdated kernel. The driver's reboot then starts the newest one.
+    current = bool(sources.offered(host, f"linux-headers-{kernel}"))
+    names = (f"linux-headers-{kernel}" if current else f"linux-image-{flavour}", f"linux-headers-{flavour}")
     return [name for name in names if sources.offered(host, name)]
 
 

@@ -1,6 +1,7 @@
 """What nvidia-smi says. The parsers follow its documented formats and have never met a GPU."""
 
 import re
+import textwrap
 from dataclasses import dataclass
 
 from ...host import Host, failure_of
@@ -47,7 +48,9 @@ def parse_registrations(report: str) -> list[Registration]:
     registrations = []
     for bus_id, text in zip(parts[1::2], parts[2::2], strict=True):
         block = re.search(r"^( +)Fabric *\n((?:\1 +.*\n?)*)", text, re.MULTILINE)
-        fields = dict(re.findall(r"^ +(State|Status) *: (.*?) *$", block[2] if block else "", re.MULTILINE))
+        # Only the block's own lines: later drivers nest more under it.
+        lines = textwrap.dedent(block[2]) if block else ""
+        fields = dict(re.findall(r"^(State|Status) *: (.*?) *$", lines, re.MULTILINE))
         registrations.append(
             Registration(sysfs_address(bus_id), fields.get("State", "N/A"), fields.get("Status", "N/A"))
         )

@@ -6,7 +6,7 @@ from functools import partial
 
 from ... import apt
 from ...step import Change, Finding, Impact, Note, Step
-from . import sources
+from . import install, sources
 
 RUNTIME = "/usr/bin/nvidia-container-runtime"
 PACKAGES = (
@@ -58,11 +58,16 @@ class Toolkit(Step):
             yield Change(f"look for the driver under {root}", partial(self.host.run, *command))
 
     def _modprobe(self) -> Iterator[Finding]:
-        if self.settings["driver"] == "apt":
-            yield from apt.packages(self.host, ["nvidia-modprobe"])
-            yield from apt.holds(self.host, ["nvidia-modprobe"])
-        else:
+        unavailable = self.settings["driver"] != "apt"
+
+        def fetch() -> None:
+            nonlocal unavailable
+            unavailable = not install.install_modprobe(self.host, self.spec["nvidiaDriver"]["repositories"])
+
+        if not unavailable:
+            yield Change("install nvidia-modprobe", fetch)
+        if unavailable:
             yield Note(
-                "This host's driver came without nvidia-modprobe, which makes the device files of MIG "
-                "instances and of unified memory. Install it from where the driver came."
+                "This host lacks nvidia-modprobe, which makes the device files of MIG instances and of "
+                "unified memory. Install it from where the driver came; Ubuntu has it in `multiverse`."
             )
