@@ -21,6 +21,8 @@ LIBRARIES = """
     libnetfilter-conntrack3 libnfnetlink0 libgcrypt20 libassuan9 libksba8 libnpth0t64 libkmod2
 """
 DPKG_OPTIONS = ["force-unsafe-io", "path-exclude=/usr/share/man/*", "path-exclude=/usr/share/locale/*"]
+# Each host makes its own identity, and kernel settings are the machine's.
+REMOVED = "etc/ssh/ssh_host_* var/lib/dbus/machine-id usr/lib/sysctl.d/*"
 
 
 def _mirror() -> str:
@@ -38,7 +40,7 @@ def root_file_system() -> Path:
             *(f"--dpkgopt={option}" for option in DPKG_OPTIONS),
             # Nothing of the machine is mounted in the tree, so a build that was cut short is safe to delete.
             "--skip=chroot/mount",
-            '--customize-hook=rm -f "$1"/etc/ssh/ssh_host_* "$1"/usr/lib/sysctl.d/* "$1"/var/lib/dbus/machine-id',
+            f'--customize-hook=cd "$1" && rm -f {REMOVED}',
             *(SUITE, folder / "root", f"deb {_mirror()} {SUITE} main"),
         )
 

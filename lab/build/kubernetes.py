@@ -35,7 +35,8 @@ Environment="KUBELET_CONFIG_ARGS=--config=/var/lib/kubelet/config.yaml"
 EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
 EnvironmentFile=-/etc/default/kubelet
 ExecStart=
-ExecStart=/usr/bin/kubelet $KUBELET_KUBECONFIG_ARGS $KUBELET_CONFIG_ARGS $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS
+ExecStart=/usr/bin/kubelet $KUBELET_KUBECONFIG_ARGS $KUBELET_CONFIG_ARGS $KUBELET_KUBEADM_ARGS \
+$KUBELET_EXTRA_ARGS
 """
 # This CoreDNS predates the `disable` lines in kubeadm's Corefile. Its root file system is read-only.
 COREDNS_START = """\
@@ -93,7 +94,7 @@ def packages(version: str) -> list[Package]:
 
 def images(version: str) -> list[Image]:
     server = conda.programs("kubernetes-server", version)
-    # These builds need a C library. The python base has one, and every node pulls it for kube-proxy.
+    # These builds need glibc's loader. The python base has it, and every node pulls it for kube-proxy.
     control_plane = [
         Image(
             [f"registry.k8s.io/{name}:v{version}"], {f"/usr/local/bin/{name}": server / name}, base="python"
@@ -113,12 +114,7 @@ def common_images() -> list[Image]:
     coredns = {"/coredns": COREDNS_START, "/usr/bin/coredns": conda.programs("coredns", "1.8.4") / "coredns"}
     return [
         Image([f"registry.k8s.io/etcd:{ETCD_TAG}"], etcd, base="python"),
-        Image(
-            [f"registry.k8s.io/coredns/coredns:{tag}" for tag in COREDNS_TAGS],
-            coredns,
-            ["/coredns"],
-            "python",
-        ),
+        Image([f"registry.k8s.io/coredns/coredns:{tag}" for tag in COREDNS_TAGS], coredns, ["/coredns"]),
         Image([f"registry.k8s.io/pause:{tag}" for tag in PAUSE_TAGS], entrypoint=["sleep", "infinity"]),
         Image(["docker.io/library/busybox:1.37.0"], command=["sh"]),
     ]

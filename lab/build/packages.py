@@ -76,7 +76,8 @@ def signing_keys() -> Path:
 def _index_entry(archive: Path) -> str:
     control = run("dpkg-deb", "--field", archive).rstrip("\n")
     data = archive.read_bytes()
-    return f"{control}\nFilename: ./{archive.name}\nSize: {len(data)}\nSHA256: {hashlib.sha256(data).hexdigest()}\n"
+    digest = hashlib.sha256(data).hexdigest()
+    return f"{control}\nFilename: ./{archive.name}\nSize: {len(data)}\nSHA256: {digest}\n"
 
 
 @contextmanager

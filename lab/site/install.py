@@ -60,10 +60,10 @@ def install(disk: Path, root: Path, *, authorized_key: str, containerd: int, ext
 def _identity() -> dict[str, Content]:
     return {
         "/etc/hostname": f"{HOSTNAME}\n",
-        "/etc/hosts": f"127.0.0.1 localhost\n127.0.1.1 {HOSTNAME}\n::1 localhost ip6-localhost ip6-loopback\n",
+        "/etc/hosts": f"127.0.0.1 localhost\n127.0.1.1 {HOSTNAME}\n::1 localhost ip6-localhost\n",
         "/etc/machine-id": f"{uuid4().hex}\n",
         "/etc/resolv.conf": f"nameserver {SITE_ADDRESS}\n",
-        "/etc/fstab": "# <file system> <mount point> <type> <options> <dump> <pass>\n/swap.img none swap sw 0 0\n",
+        "/etc/fstab": "# Written by the installer.\n/swap.img none swap sw 0 0\n",
     }
 
 

@@ -6,7 +6,7 @@ import socketserver
 import sys
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
@@ -121,7 +121,8 @@ class NoSuchNameHandler(socketserver.BaseRequestHandler):
     def handle(self) -> None:
         query, connection = self.request
         if answer := no_such_name(query):
-            connection.sendto(answer, self.client_address)
+            with suppress(OSError):  # The site has no route to a pod whose address is not masqueraded.
+                connection.sendto(answer, self.client_address)
 
 
 def no_such_name(query: bytes) -> bytes | None:
