@@ -40,7 +40,9 @@ class Endpoint:
     token: str | None = None
 
     def ask(self, method: str, path: str, body: object = None) -> Answer:
-        headers = {"Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json"}
+        headers = {
+            "Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json"
+        }
         if self.token:
             headers["Authorization"] = f"Bearer {self.token}"
         try:

@@ -52,7 +52,11 @@ def reconfigure(host: Host, spec: Spec, record: Record) -> None:
         say(host, "kube-proxy: apply the new configuration")
         phase("addon", "kube-proxy")
         # The same annotation from each control plane restarts the pods once.
-        change = {"spec": {"template": {"metadata": {"annotations": {"gpucluster.io/config": digests(spec)["proxy"]}}}}}
+        change = {
+            "spec": {
+                "template": {"metadata": {"annotations": {"gpucluster.io/config": digests(spec)["proxy"]}}}
+            }
+        }
         host.run(
             *("kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", "--namespace=kube-system"),
             *("patch", "daemonset", "kube-proxy", "--patch", json.dumps(change)),
@@ -84,14 +88,22 @@ def _rewrite_pods(host: Host, node: Spec, edited: set[str], phase: Callable[...,
         for path, content in before.items():
             if content is not None:
                 host.write(path, content, 0o600)
-        raise Refusal(f"{error}\nThe earlier files were put back. Check `kubernetes.patches.cluster`.") from None
+        raise Refusal(
+            f"{error}\nThe earlier files were put back. Check `kubernetes.patches.cluster`."
+        ) from None
 
 
 def _ready_hash(host: Host, node: Spec, pod: str) -> str | None:
     """The hash of the manifest that a static pod runs from, once it is ready."""
-    answer = as_kubelet(host, node["address"]).ask("GET", f"/api/v1/namespaces/kube-system/pods/{pod}-{node['name']}")
+    answer = as_kubelet(host, node["address"]).ask(
+        "GET", f"/api/v1/namespaces/kube-system/pods/{pod}-{node['name']}"
+    )
     if answer.status != 200:
         return None
     found = answer.json()
     conditions = {item["type"]: item["status"] for item in found["status"].get("conditions", [])}
-    return found["metadata"]["annotations"]["kubernetes.io/config.hash"] if conditions.get("Ready") == "True" else None
+    return (
+        found["metadata"]["annotations"]["kubernetes.io/config.hash"]
+        if conditions.get("Ready") == "True"
+        else None
+    )

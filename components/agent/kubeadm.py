@@ -41,7 +41,9 @@ _LEFT_BY_AN_EARLIER_TRY = [
 
 def run(host: Host, documents: list[Spec], *arguments: str) -> None:
     path = f"{SECRETS_DIR}/kubeadm.yaml"
-    host.write(path, "\n---\n".join(json.dumps(document, ensure_ascii=False) for document in documents), 0o600)
+    host.write(
+        path, "\n---\n".join(json.dumps(document, ensure_ascii=False) for document in documents), 0o600
+    )
     try:
         host.run("kubeadm", *arguments, "--config", path, timeout=1800)
     finally:
@@ -80,13 +82,17 @@ def install_identity(host: Host) -> None:
     configuration = {
         "apiVersion": "apiserver.config.k8s.io/v1",
         "kind": "EncryptionConfiguration",
-        "resources": [{"resources": ["secrets"], "providers": [{"secretbox": {"keys": keys}}, {"identity": {}}]}],
+        "resources": [
+            {"resources": ["secrets"], "providers": [{"secretbox": {"keys": keys}}, {"identity": {}}]}
+        ],
     }
     host.write(ENCRYPTION_FILE, json.dumps(configuration), 0o600)
 
 
 def init(host: Host, spec: Spec, registration: Spec) -> None:
-    run(host, init_documents(spec, registration), "init", "--skip-token-print", "--skip-certificate-key-print")
+    run(
+        host, init_documents(spec, registration), "init", "--skip-token-print", "--skip-certificate-key-print"
+    )
 
 
 def check_way_in(host: Host, is_control_plane: bool) -> None:

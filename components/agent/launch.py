@@ -23,7 +23,9 @@ def launch() -> None:
                 "The SSH user cannot become root (" + objection + "). Give it sudo without a password, "
                 "or set `ssh.user` to root. Nothing was changed on this host."
             )
-        os.execvp("sudo", ["sudo", "-n", "--", sys.executable, "-I", os.path.abspath(sys.argv[0]), *sys.argv[1:]])
+        os.execvp(
+            "sudo", ["sudo", "-n", "--", sys.executable, "-I", os.path.abspath(sys.argv[0]), *sys.argv[1:]]
+        )
     sys.exit(importlib.import_module("gpucluster_agent.main").main(sys.argv))
 
 

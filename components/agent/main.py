@@ -28,7 +28,9 @@ def _prepare(host: Host, spec: Spec) -> None:
     record = load_record(host)
     ownership.check_owner(host, record, spec["cluster"], spec["node"]["name"])
     if host.has_program("cloud-init") and not record.is_bound:
-        host.attempt("cloud-init", "status", "--wait", timeout=900)  # It installs packages and edits files too.
+        host.attempt(
+            "cloud-init", "status", "--wait", timeout=900
+        )  # It installs packages and edits files too.
     Runner(host, spec, record, STEPS).prepare()
 
 

@@ -17,7 +17,9 @@ def become_member(host: Host, spec: Spec) -> None:
     check_owner(host, record, spec["cluster"], spec["node"]["name"])
     host_spec = stored_spec(host)
     if digest(host_spec) != spec["prepared"]:
-        raise Refusal("the host was prepared for other settings. Raise this node's `generation` and run again.")
+        raise Refusal(
+            "the host was prepared for other settings. Raise this node's `generation` and run again."
+        )
     runner = Runner(host, host_spec, record, STEPS)
     is_control_plane = "kubeadm" in spec
     if is_member(host, record):
@@ -70,6 +72,8 @@ def _set_labels(host: Host, record: Record, labels: Spec) -> None:
             say(host, f"labels: {', '.join(sorted(changes))}")
             answer = api.ask("PATCH", path, {"metadata": {"labels": changes}})
     if answer.status != 200:
-        raise Refusal(f"this node cannot reach the API ({answer}). Nothing was reset. Check the control plane.")
+        raise Refusal(
+            f"this node cannot reach the API ({answer}). Nothing was reset. Check the control plane."
+        )
     record.labels = sorted(labels)
     record.save(host)

@@ -30,5 +30,9 @@ def routes(host: Host) -> list[Route]:
 
 
 def listening_ports(host: Host) -> set[int]:
-    rows = [line.split() for table in ("tcp", "tcp6") for line in (host.read(f"/proc/net/{table}") or "").splitlines()]
+    rows = [
+        line.split()
+        for table in ("tcp", "tcp6")
+        for line in (host.read(f"/proc/net/{table}") or "").splitlines()
+    ]
     return {int(row[1].rpartition(":")[2], 16) for row in rows if len(row) > 3 and row[3] == "0A"}

@@ -17,7 +17,7 @@ def check_owner(host: Host, record: Record, cluster: str, node: str, authority: 
         traces = [path for path in _KUBERNETES_TRACES if host.exists(path)]
         if traces:
             raise Refusal(
-                f"this host is part of a Kubernetes cluster that gpucluster did not make ({traces[0]} exists). "
+                f"this host is in a Kubernetes cluster that gpucluster did not make ({traces[0]} exists). "
                 f"Check the address. To give the host up, run `kubeadm reset` on it. {untouched}"
             )
     elif record.cluster != cluster or authority not in (None, record.authority):
@@ -29,7 +29,8 @@ def check_owner(host: Host, record: Record, cluster: str, node: str, authority: 
     elif record.node != node:
         raise Refusal(
             f'this host is already the node "{record.node}", and a node cannot be renamed. Put the old name '
-            f"back; or take the node out of the file, run `pulumi up`, and add it under the new name. {untouched}"
+            "back; or take the node out of the file, run `pulumi up`, and add it under the new name. "
+            f"{untouched}"
         )
 
 
@@ -50,7 +51,9 @@ def claim(host: Host, request: Spec) -> None:
 def secret(host: Host, name: str) -> str:
     content = host.read(f"{SECRETS_DIR}/{name}")
     if content is None:
-        raise Refusal(f"{SECRETS_DIR}/{name} is gone. Raise this node's `generation` to have it written again.")
+        raise Refusal(
+            f"{SECRETS_DIR}/{name} is gone. Raise this node's `generation` to have it written again."
+        )
     return content
 
 

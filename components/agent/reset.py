@@ -19,10 +19,15 @@ _CLUSTER_RULE = re.compile(r"KUBE-|FLANNEL-|CNI-")
 def reset(host: Host, request: Spec) -> None:
     record = load_record(host)
     if (record.cluster, record.node) != (request["cluster"], request["node"]):
-        say(host, f"{request['node']}: the host does not record this cluster and name, so it is left as it is")
+        say(
+            host, f"{request['node']}: the host does not record this cluster and name, so it is left as it is"
+        )
         return
     if request.get("authority", record.authority) != record.authority:
-        say(host, f"{request['node']}: the host belongs to another cluster of this name, so it is left as it is")
+        say(
+            host,
+            f"{request['node']}: the host belongs to another cluster of this name, so it is left as it is",
+        )
         return
     if record.is_bound:
         if not request["wholeCluster"] and not _has_been_removed(host, record):
@@ -41,7 +46,9 @@ def _has_been_removed(host: Host, record: Record) -> bool:
         return True
     answer = as_kubelet(host, API_NAME).await_status(f"/api/v1/nodes/{record.node}", 200, 404, timeout=30)
     if answer.status == 200:
-        raise Refusal("it is still a node of the cluster, so it was not reset. Run `pulumi up` without --target.")
+        raise Refusal(
+            "it is still a node of the cluster, so it was not reset. Run `pulumi up` without --target."
+        )
     if answer.status != 404:
         warn(host, f"{record.node} was not reset: it cannot ask the API whether it was removed ({answer}).")
     return answer.status == 404

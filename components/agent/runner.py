@@ -116,8 +116,8 @@ class Runner:
         if not is_member(self.host, self.record):
             return []
         return [
-            f'`{key}` is now "{self.spec["fixed"].get(key, "unset")}", but this node joined with "{joined_with}", '
-            "and this release cannot change that on a live node. Put the old value back."
+            f'`{key}` is now "{self.spec["fixed"].get(key, "unset")}", but this node joined with '
+            f'"{joined_with}", and this release cannot change that on a live node. Put the old value back.'
             for key, joined_with in self.record.fixed.items()
             if self.spec["fixed"].get(key) != joined_with
         ]
@@ -165,5 +165,6 @@ def _is_restart(finding: Change | Reboot) -> bool:
 
 def _describe(*findings: Change | Reboot) -> str:
     return "; ".join(
-        finding.summary if isinstance(finding, Change) else f"a reboot ({finding.reason})" for finding in findings
+        finding.summary if isinstance(finding, Change) else f"a reboot ({finding.reason})"
+        for finding in findings
     )

@@ -11,7 +11,9 @@ def dumps(document: Mapping[str, Any]) -> str:
 
 
 def _table(path: list[str], table: Mapping[str, Any]) -> Iterator[str]:
-    values = {key: value for key, value in table.items() if value is not None and not isinstance(value, Mapping)}
+    values = {
+        key: value for key, value in table.items() if value is not None and not isinstance(value, Mapping)
+    }
     if path and (values or not table):
         yield f"\n[{'.'.join(map(_key, path))}]"
     for key, value in values.items():

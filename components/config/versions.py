@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 KUBERNETES_PATCHES = {"1.34": "1.34.11", "1.35": "1.35.10", "1.36": "1.36.5", "1.37": "1.37.3"}
 DEFAULT_KUBERNETES = KUBERNETES_PATCHES["1.36"]
+PAUSE_TAGS = {"1.34": "3.10.1", "1.35": "3.10.1", "1.36": "3.10.2", "1.37": "3.10.2"}
 KUBERNETES_APT = "https://pkgs.k8s.io/core:/stable:/v{minor}/deb/"
 
 # The first that a host's repository offers is taken: NVIDIA's for Debian 13 has no 580.

@@ -29,7 +29,9 @@ def _changes(host: Host, entries: list[str]) -> Iterator[Change]:
         lines = (text or "").splitlines()
         ours = [line for line in lines if line.split()[1:] == [API_NAME]]
         if ours != entries:
-            content = "".join(f"{line}\n" for line in [*(line for line in lines if line not in ours), *entries])
+            content = "".join(
+                f"{line}\n" for line in [*(line for line in lines if line not in ours), *entries]
+            )
             yield Change(f"name the API in {path}", partial(_write, host, path, content))
 
 

@@ -23,7 +23,7 @@ class Containerd(Step):
 
     def problems(self) -> Iterator[str]:
         if "package" not in self.settings and self._version() < _OLDEST:
-            yield f"`containerd.install` is preinstalled, but the host has {self._found()}. Install 1.7 or later."
+            yield f"`containerd.install` is preinstalled, but the host has {self._found()}. Install 1.7 or 2."
 
     def findings(self) -> Iterator[Finding]:
         if "package" in self.settings:
@@ -47,8 +47,8 @@ class Containerd(Step):
         lacking = wanted - config.systemd_cgroup_runtimes(self.host.run("containerd", "config", "dump"))
         if lacking:
             raise Refusal(
-                f"containerd would run {' and '.join(sorted(lacking))} without systemd cgroups, and pods would "
-                "keep restarting. Check `containerd.settings`, and the files in /etc/containerd/conf.d."
+                f"containerd would run {' and '.join(sorted(lacking))} without systemd cgroups, and pods "
+                "would keep restarting. Check `containerd.settings`, and the files in /etc/containerd/conf.d."
             )
 
     def _packages(self) -> Iterator[Change]:
@@ -57,7 +57,9 @@ class Containerd(Step):
         if self._version() < _OLDEST:
             if package == "containerd" and system.release(self.host) == system.Release("debian", "12"):
                 package = "containerd.io"
-                yield from apt.repository(self.host, "docker", _DOCKER_APT, f"{_DOCKER_APT}/gpg", "bookworm stable")
+                yield from apt.repository(
+                    self.host, "docker", _DOCKER_APT, f"{_DOCKER_APT}/gpg", "bookworm stable"
+                )
             yield Change(f"install {package}", partial(self._install, package), Impact.DRAIN)
         # An unattended upgrade would restart it.
         yield from apt.holds(self.host, sorted({package, "containerd.io"} & set(apt.installed(self.host))))
@@ -73,7 +75,9 @@ class Containerd(Step):
     def _mirrors(self) -> Iterator[Change]:
         mirrors = self.settings["mirrors"]
         for registry, mirror in mirrors.items():
-            yield from self.file(f"{config.REGISTRIES_DIR}/{registry}/hosts.toml", config.mirror_config(mirror))
+            yield from self.file(
+                f"{config.REGISTRIES_DIR}/{registry}/hosts.toml", config.mirror_config(mirror)
+            )
         for file in sorted(self.host.path(config.REGISTRIES_DIR).glob("*/hosts.toml")):
             if file.parent.name not in mirrors and file.read_text().startswith(config.HEADER):
                 yield Change(f"stop mirroring {file.parent.name}", file.unlink)

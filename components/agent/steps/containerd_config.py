@@ -29,7 +29,11 @@ def main_config(settings: Spec, major: int) -> str:
         }
     else:
         # Debian's build looks for CNI plugins in /usr/lib/cni unless told.
-        older = {"sandbox_image": settings["pauseImage"], "enable_cdi": True, "cni": {"bin_dir": "/opt/cni/bin"}}
+        older = {
+            "sandbox_image": settings["pauseImage"],
+            "enable_cdi": True,
+            "cni": {"bin_dir": "/opt/cni/bin"},
+        }
         plugins = {"io.containerd.grpc.v1.cri": _merge(runtime | images | older, settings["settings"])}
     return HEADER + toml.dumps({"version": 3 if major >= 2 else 2, "plugins": plugins})
 
@@ -39,7 +43,9 @@ def _runtime(options: dict[str, str]) -> dict[str, Any]:
 
 
 def _merge(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]:
-    tables = {key for key in theirs if isinstance(theirs[key], Mapping) and isinstance(ours.get(key), Mapping)}
+    tables = {
+        key for key in theirs if isinstance(theirs[key], Mapping) and isinstance(ours.get(key), Mapping)
+    }
     return {**ours, **theirs, **{key: _merge(ours[key], theirs[key]) for key in tables}}
 
 
@@ -49,9 +55,13 @@ def mirror_config(mirror: str) -> str:
 
 def environment_drop_in(variables: Mapping[str, str]) -> str:
     def quoted(text: str) -> str:
-        return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%").replace("\n", "\\n") + '"'
+        return (
+            '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%").replace("\n", "\\n") + '"'
+        )
 
-    return HEADER + "[Service]\n" + "".join(f"Environment={quoted(f'{k}={v}')}\n" for k, v in variables.items())
+    return (
+        HEADER + "[Service]\n" + "".join(f"Environment={quoted(f'{k}={v}')}\n" for k, v in variables.items())
+    )
 
 
 def systemd_cgroup_runtimes(dump: str) -> set[str]:

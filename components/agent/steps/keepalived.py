@@ -15,7 +15,8 @@ _HEADER = "# Written by gpucluster, which undoes edits.\n"
 _CHECK_SCRIPT = f"""#!/usr/bin/python3 -IS
 import http.client, ssl, sys
 
-api = http.client.HTTPSConnection("127.0.0.1", {API_PORT}, timeout=1, context=ssl._create_unverified_context())
+loopback = ssl._create_unverified_context()
+api = http.client.HTTPSConnection("127.0.0.1", {API_PORT}, timeout=1, context=loopback)
 try:
     api.request("GET", "/readyz")
     sys.exit(api.getresponse().status != 200)

@@ -28,17 +28,26 @@ class Kubelet(Step):
         yield from self.file(_DROP_IN, text, impact=self._impact(), then=self._restart)
         flags = f"--node-ip={self.settings['address']} --config-dir={_DROP_INS}"
         yield from self.file(
-            "/etc/default/kubelet", f'KUBELET_EXTRA_ARGS="{flags}"\n', impact=Impact.RESTART, then=self._restart
+            "/etc/default/kubelet",
+            f'KUBELET_EXTRA_ARGS="{flags}"\n',
+            impact=Impact.RESTART,
+            then=self._restart,
         )
         if not self.host.succeeds("systemctl", "is-enabled", "--quiet", "kubelet"):
-            yield Change("start the kubelet at boot", partial(self.host.run, "systemctl", "enable", "kubelet"))
+            yield Change(
+                "start the kubelet at boot", partial(self.host.run, "systemctl", "enable", "kubelet")
+            )
         if self._has_joined() and not self.host.succeeds("systemctl", "is-active", "--quiet", "kubelet"):
             yield Change("start the kubelet", self._restart, Impact.RESTART)
 
     def verify(self) -> None:
-        if self._has_joined() and not self.host.wait_for(lambda: 10250 in network.listening_ports(self.host), 60):
+        if self._has_joined() and not self.host.wait_for(
+            lambda: 10250 in network.listening_ports(self.host), 60
+        ):
             log = self.host.attempt("journalctl", "--unit=kubelet", "--lines=5", "--output=cat").stdout
-            raise Refusal(f"the kubelet does not start. Check `kubernetes.patches.kubelet`. Its log ends:\n{log}")
+            raise Refusal(
+                f"the kubelet does not start. Check `kubernetes.patches.kubelet`. Its log ends:\n{log}"
+            )
 
     def _impact(self) -> Impact:
         try:
@@ -46,7 +55,9 @@ class Kubelet(Step):
         except ValueError:
             return Impact.RESTART
         after = self.settings["configuration"]
-        changed = any(str(before.get(key)).lower() != str(after.get(key)).lower() for key in _NEED_AN_EMPTY_NODE)
+        changed = any(
+            str(before.get(key)).lower() != str(after.get(key)).lower() for key in _NEED_AN_EMPTY_NODE
+        )
         return Impact.DRAIN if changed else Impact.RESTART
 
     def _has_joined(self) -> bool:

@@ -20,7 +20,7 @@ class KubernetesPackages(Step):
     def problems(self) -> Iterator[str]:
         if "repository" not in self.settings:
             for mismatch in self._mismatches():
-                yield f"`kubernetes.install` is preinstalled, but {mismatch}. Install it, or change the stack."
+                yield f"`kubernetes.install` is preinstalled, but {mismatch}. Install it, or use apt."
 
     def findings(self) -> Iterator[Finding]:
         if "repository" not in self.settings:

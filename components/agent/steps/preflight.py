@@ -79,12 +79,14 @@ class Preflight(Step):
                     )
 
     def _ports(self) -> Iterator[str]:
-        needed = _KUBELET_PORTS | (_CONTROL_PLANE_PORTS if self.spec["node"]["role"] == "control-plane" else {})
+        needed = _KUBELET_PORTS | (
+            _CONTROL_PLANE_PORTS if self.spec["node"]["role"] == "control-plane" else {}
+        )
         for port in sorted(network.listening_ports(self.host) & set(needed)):
-            yield f"port {port} is in use, perhaps by {needed[port]} of another cluster. Find it with `ss -ltnp`."
+            yield f"port {port} is in use, perhaps by {needed[port]} of another cluster. See `ss -ltnp`."
 
     def _disk(self) -> Iterator[str]:
         folder = next(path for path in ("/var/lib/containerd", "/var/lib", "/") if self.host.exists(path))
         usage = shutil.disk_usage(self.host.path(folder))
         if usage.free < _LEAST_FREE_GIB << 30:
-            yield f"{folder} has {usage.free / 2**30:.1f} GiB free, and images need {_LEAST_FREE_GIB}. Make room."
+            yield f"{folder} has {usage.free / 2**30:.1f} GiB free; images need {_LEAST_FREE_GIB}. Make room."

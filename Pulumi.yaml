@@ -1,0 +1,12 @@
+name: gpucluster
+description: Turns bare servers into a GPU Kubernetes cluster
+runtime:
+  name: python
+  options:
+    toolchain: pip
+    virtualenv: venv
+stackConfigDir: stacks
+config:
+  # Nothing may fall back on whichever cluster the operator's own kubeconfig names.
+  pulumi:disable-default-providers:
+    value: [kubernetes]

@@ -1,0 +1,57 @@
+"""`gpucluster kubeconfig`: the admin kubeconfig, in a file that only its owner can read."""
+
+import json
+import os
+import shlex
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .stacks import BAD_INPUT, FINDING, FileArgument, JsonOption, StackOption, ask_pulumi, stop
+
+
+def kubeconfig(
+    file: FileArgument = None,
+    stack: StackOption = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Default: ~/.kube/gpucluster-NAME.kubeconfig.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the cluster's admin kubeconfig, and print the line that makes kubectl use it."""
+    outputs = json.loads(ask_pulumi(file, stack, "stack", "output", "--json", "--show-secrets"))
+    if not isinstance(outputs.get("kubeconfig"), str):
+        stop("This stack has no kubeconfig yet. Run `pulumi up` first.", FINDING)
+    document = json.loads(outputs["kubeconfig"])
+    name, cluster = document["current-context"], document["clusters"][0]["cluster"]
+    path = (output or Path.home() / ".kube" / f"gpucluster-{name}.kubeconfig").absolute()
+    try:
+        if (
+            path.exists()
+            and f'"{name}-admin"' not in path.read_text(errors="replace")
+            and path.stat().st_size
+        ):
+            stop(f"{path} holds something else, and would be overwritten. Choose another file.", BAD_INPUT)
+        _write_private(path, outputs["kubeconfig"])
+    except OSError as error:
+        stop(f"{path} cannot be written: {error.strerror}.", BAD_INPUT)
+    if as_json:
+        typer.echo(
+            json.dumps({"path": str(path), "server": cluster["server"], "proxyUrl": cluster.get("proxy-url")})
+        )
+        return
+    typer.echo(f"export KUBECONFIG={shlex.quote(str(path))}")
+    if "proxy-url" in cluster:
+        typer.echo(
+            f"kubectl goes through {cluster['proxy-url']}, which `gpucluster tunnel` can open.", err=True
+        )
+
+
+def _write_private(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=path.parent)
+    with os.fdopen(descriptor, "w") as handle:
+        handle.write(text)
+    os.replace(draft, path)

@@ -1,0 +1,22 @@
+"""The gpucluster command. Exit status 0 is fine, 1 is a finding, 2 is bad input."""
+
+import typer
+
+from .kubeconfig import kubeconfig
+from .tunnel import tunnel
+from .validate import validate
+
+app = typer.Typer(
+    help="What Pulumi cannot do for a cluster. `pulumi up` stays the only way to change one.",
+    no_args_is_help=True,
+    add_completion=False,
+    # A traceback with local variables would show keys.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (validate, kubeconfig, tunnel):
+    app.command()(command)
+
+
+def main() -> None:
+    app(prog_name="gpucluster")

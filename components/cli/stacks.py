@@ -1,0 +1,39 @@
+"""Which stack a command is about, and what Pulumi knows of it."""
+
+import subprocess
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+FINDING, BAD_INPUT = 1, 2
+
+FileArgument = Annotated[Path | None, typer.Argument(help="A stack file.", show_default=False)]
+StackOption = Annotated[
+    str | None, typer.Option("--stack", "-s", metavar="STACK", help="Default: Pulumi's selected stack.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def stop(message: str, status: int) -> NoReturn:
+    typer.echo(message, err=True)
+    raise typer.Exit(status)
+
+
+def ask_pulumi(file: Path | None, stack: str | None, *arguments: str) -> str:
+    """Run a `pulumi` command for the stack that a file or a name gives. It may ask for the passphrase."""
+    if file and stack:
+        stop("Give either a stack file or -s STACK.", BAD_INPUT)
+    folder = None
+    if file:
+        if not (file.is_file() and file.name.startswith("Pulumi.") and file.stem != "Pulumi"):
+            stop(f"{file} is not a stack's file, such as stacks/Pulumi.prod.yaml.", BAD_INPUT)
+        stack, folder = file.stem.removeprefix("Pulumi."), file.parent
+    try:
+        command = ["pulumi", *arguments, *([f"--stack={stack}"] if stack else [])]
+        result = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True)
+    except FileNotFoundError:
+        stop("`pulumi` is not on the PATH. Install it: https://www.pulumi.com/docs/install/", BAD_INPUT)
+    if result.returncode != 0:
+        stop(f"`pulumi {' '.join(arguments)}` failed, as it says above.", BAD_INPUT)
+    return result.stdout

@@ -1,0 +1,108 @@
+"""A small client for the API server, for the work that Pulumi's provider cannot do."""
+
+import base64
+import json
+import ssl
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import urllib3
+from urllib3.contrib.socks import SOCKSProxyManager
+
+
+class ApiError(Exception):
+    """`status` is 0 where nothing answered."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class ApiClient:
+    def __init__(self, kubeconfig: str, patience: float = 60, timeout: float = 10) -> None:
+        """`patience` is how long a server that is away, as during a failover, is asked again."""
+        document = json.loads(kubeconfig)
+        cluster, user = document["clusters"][0]["cluster"], document["users"][0]["user"]
+        self.server: str = cluster["server"]
+        self._patience = patience
+        options: dict[str, Any] = {
+            "ssl_context": _tls_context(cluster, user),
+            "server_hostname": cluster["tls-server-name"],
+            "retries": False,
+            "timeout": timeout,
+        }
+        proxy = cluster.get("proxy-url", "")
+        if proxy.startswith("socks"):
+            self._pool: urllib3.PoolManager = SOCKSProxyManager(proxy, **options)
+        elif proxy:
+            self._pool = urllib3.ProxyManager(proxy, **options)
+        else:
+            self._pool = urllib3.PoolManager(**options)
+
+    def get(self, path: str, **query: str) -> Any:
+        return self._call("GET", path, fields=query)
+
+    def find(self, path: str) -> Any | None:
+        try:
+            return self.get(path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    def post(self, path: str, body: object) -> Any:
+        return self._call("POST", path, json=body)
+
+    def patch(self, path: str, body: object) -> Any:
+        return self._call("PATCH", path, json=body, headers={"Content-Type": "application/merge-patch+json"})
+
+    def delete(self, path: str) -> None:
+        try:
+            self._call("DELETE", path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    def _call(self, method: str, path: str, **arguments: Any) -> Any:
+        deadline = time.monotonic() + self._patience
+        while True:
+            try:
+                response = self._pool.request(method, self.server + path, **arguments)
+                text = response.data.decode(errors="replace")
+                body = json.loads(text) if text.startswith("{") else text
+                if response.status < 300:
+                    return body
+                reason = body.get("message") if isinstance(body, dict) else text[-300:]
+                failure = ApiError(response.status, f"the API refused {method} {path}: {reason}")
+            except urllib3.exceptions.HTTPError as error:
+                cause = error.__cause__ or error.__context__ or error
+                failure = ApiError(0, f"the API at {self.server} does not answer ({cause})")
+            if 0 < failure.status < 500 or time.monotonic() >= deadline:
+                raise failure
+            time.sleep(1)
+
+
+def _tls_context(cluster: Mapping[str, str], user: Mapping[str, str]) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
+    # Python loads a client certificate only from a file.
+    with tempfile.TemporaryDirectory() as private:
+        file = Path(private, "client.pem")
+        file.write_bytes(
+            b"".join(base64.b64decode(user[f"client-{part}-data"]) for part in ("certificate", "key"))
+        )
+        context.load_cert_chain(file)
+    return context
+
+
+def is_ready(resource: Mapping[str, Any]) -> bool:
+    return readiness(resource) == "True"
+
+
+def readiness(resource: Mapping[str, Any]) -> str:
+    """A Node's or a Pod's Ready condition. A node that has gone silent is `Unknown`."""
+    conditions = resource.get("status", {}).get("conditions", [])
+    return next((str(item["status"]) for item in conditions if item["type"] == "Ready"), "Unknown")

@@ -1,0 +1,28 @@
+"""flannel, on the stack's pod range and each node's own address."""
+
+from ..config.stack import Stack
+from ..kube.addon import Chart, chart_for
+from ..kube.feature import Feature, Target
+
+NAMESPACE = "kube-flannel"
+
+
+def flannel_chart(stack: Stack) -> Chart:
+    # By default flannel takes the interface of the default route, which may be the management network.
+    # A control plane finds its own address in the list, and any other node the way to a control plane,
+    # so a new worker changes nothing here.
+    addresses = [node.address for node in stack.control_planes]
+    interface = [*(f"--iface={address}" for address in addresses), f"--iface-can-reach={addresses[0]}"]
+    values = {
+        "podCidr": stack.kubernetes.pod_cidr,
+        "flannel": {"args": ["--ip-masq", "--kube-subnet-mgr", *interface]},
+    }
+    return chart_for(stack, "flannel", "flannel", NAMESPACE, values)
+
+
+class PodNetwork(Feature):
+    def __init__(self, stack: Stack, target: Target) -> None:
+        super().__init__("gpucluster:network:PodNetwork", "pod-network", target)
+        # One absent node would hold up a wait for the DaemonSet. Verification waits for each node instead.
+        self.release = self.install(flannel_chart(stack), self.namespace(NAMESPACE), skip_await=True)
+        self.register_outputs({})

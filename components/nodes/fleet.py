@@ -1,0 +1,203 @@
+"""All nodes of a cluster, and the local commands that need to know them all."""
+
+import asyncio
+import socket
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timezone
+from functools import cache
+from typing import Any
+
+import pulumi
+from pulumi_command import local, remote
+
+from ..agent.api import API_PORT
+from ..agent.record import digest
+from ..config.kubernetes import seconds
+from ..config.stack import Stack
+from ..config.versions import BUSYBOX_IMAGE
+from ..kube.client import ApiClient, ApiError
+from .hooks import HostHooks
+from .host_spec import api_address, cluster_domain
+from .local import task
+from .logins import Keyring
+from .member_spec import Additions, wanted_labels, wanted_taints
+from .node import Node, Shared
+from .pki import Identity
+from .tokens import JoinTokens
+
+
+class Fleet:
+    """Identity; then control planes in series; then workers side by side."""
+
+    def __init__(
+        self,
+        stack: Stack,
+        cluster: str,
+        prefix: str,
+        parent: pulumi.Resource,
+        additions: Mapping[str, Additions],
+    ) -> None:
+        self._stack, self._cluster, self._prefix, self._parent = stack, cluster, prefix, parent
+        self._additions = additions
+        self._active = [node for node in stack.nodes if not node.parked]
+        self._active_planes = [node for node in self._active if node.role == "control-plane"]
+        self.endpoint = f"https://{api_address(stack)}:{API_PORT}"
+        self._open_tunnel()
+
+        self.identity = self._identity()
+        self._known = known = pulumi.Output.secret(self.identity.stdout).apply(Identity.parse)
+        now, proxy_url = datetime.now(timezone.utc), stack.kubernetes.proxy_url
+        self.kubeconfig = known.apply(
+            lambda identity: identity.admin_kubeconfig(cluster, self.endpoint, proxy_url, now)
+        )
+
+        hooks = HostHooks(prefix, seconds(stack.maintenance.reboot_timeout))
+        tokens = JoinTokens(known, self.kubeconfig, founder=self._active_planes[0].name)
+        join_hooks = hooks.for_joins(tokens.arm, tokens.disarm)
+        self._shared = Shared(stack, cluster, prefix, parent, known, hooks, join_hooks)
+        self._nodes: list[Node] = []
+        self.control_planes: list[remote.Command] = []
+        for node in stack.control_planes:
+            self._nodes.append(Node(node, additions[node.name], self._shared, list(self.control_planes)))
+            if member := self._nodes[-1].member:
+                self.control_planes.append(member)
+        pulumi.Output.all(self.kubeconfig, self.control_planes[-1].stdout).apply(
+            lambda got: _warn_if_down(got[0])
+        )
+
+    def add_workers(self, needed_by_mode: Mapping[str, Sequence[pulumi.Resource]]) -> None:
+        """A GPU node joins after what its mode's plugin reads at its start."""
+        for node in self._stack.nodes:
+            if node.role != "control-plane":
+                after = [*self.control_planes, *needed_by_mode.get(node.mode or "", ())]
+                self._nodes.append(Node(node, self._additions[node.name], self._shared, after))
+        leaves = [node.leave for node in self._nodes]
+        self._teardown(leaves)
+        self._roster = self._register_roster(leaves)
+        self._labels = self._register_labels([node.member for node in self._nodes if node.member])
+
+    def verify(self, after: Sequence[pulumi.Resource]) -> None:
+        """The last step of an `up`, and so the first of a destroy, which `protect` stops there."""
+        settings = self._stack.model_dump(
+            mode="json", exclude_defaults=True, exclude={"protect", "ssh", "retire"}
+        )
+        request = {
+            "nodes": {node.name: dict(self._additions[node.name].offers) for node in self._active},
+            "lookup": {
+                "node": max(self._active, key=lambda node: node.role == "worker").name,
+                "name": f"kubernetes.default.svc.{cluster_domain(self._stack)}",
+                "image": BUSYBOX_IMAGE,
+            },
+            "settings": digest(settings),
+        }
+        after = [self._roster, self._labels, *after]
+        self._task(
+            "verify", request, {"kubeconfig": self.kubeconfig}, after, protect=self._stack.protect or None
+        )
+
+    def _identity(self) -> local.Command:
+        keyring = Keyring()
+        return task(
+            f"{self._prefix}identity",
+            {"cluster": self._cluster, "hosts": self._logins(keyring), "parked": self._parked_planes()},
+            {"keys": keyring.keys},
+            pulumi.ResourceOptions(
+                parent=self._parent,
+                ignore_changes=["stdin", "environment", "interpreter"],
+                additional_secret_outputs=["stdout", "stderr"],
+                protect=self._stack.protect or None,
+            ),
+            create="identity",
+            logging=local.Logging.NONE,
+        )
+
+    def _teardown(self, leaves: Sequence[pulumi.Resource]) -> None:
+        """Deleted only by a destroy, and before the leaves, which would refuse to reset a member."""
+        keyring = Keyring()
+        hosts = {node.name: keyring.describe(node.login) for node in self._stack.nodes}
+        task(
+            f"{self._prefix}teardown",
+            {"cluster": self._cluster, "hosts": hosts},
+            {"keys": keyring.keys, "authority": self._known.apply(lambda identity: identity.authority)},
+            pulumi.ResourceOptions(
+                parent=self._parent, depends_on=leaves, protect=self._stack.protect or None
+            ),
+            delete="teardown",
+        )
+
+    def _register_roster(self, leaves: Sequence[pulumi.Resource]) -> local.Command:
+        keyring = Keyring()
+        request = {
+            "nodes": {
+                node.name: {
+                    "address": node.address,
+                    "ssh": f"{node.login.host}:{node.login.port}",
+                    "parked": node.parked,
+                }
+                for node in self._stack.nodes
+            },
+            "retire": sorted(self._stack.retire),
+            "drainSeconds": seconds(self._stack.maintenance.drain_timeout),
+            "hosts": self._logins(keyring),
+        }
+        secrets = {"keys": keyring.keys, "kubeconfig": self.kubeconfig}
+        return self._task("roster", request, secrets, [*self.control_planes, *leaves])
+
+    def _register_labels(self, members: Sequence[pulumi.Resource]) -> local.Command:
+        request = {
+            node.name: {
+                "labels": wanted_labels(node, self._additions[node.name]),
+                "taints": wanted_taints(node, self._additions[node.name]),
+                "ssh": f"{node.login.host}:{node.login.port}",
+                "generation": node.generation,
+            }
+            for node in self._active
+        }
+        return self._task("labels", request, {"kubeconfig": self.kubeconfig}, members)
+
+    def _task(
+        self,
+        name: str,
+        request: Mapping[str, Any],
+        secrets: Mapping[str, pulumi.Input[Any]],
+        after: Sequence[pulumi.Resource],
+        protect: bool | None = None,
+    ) -> local.Command:
+        opts = pulumi.ResourceOptions(parent=self._parent, depends_on=after, protect=protect)
+        return task(self._prefix + name, request, secrets, opts, create=name)
+
+    def _logins(self, keyring: Keyring) -> dict[str, Any]:
+        return {node.name: keyring.describe(node.login) for node in self._active_planes}
+
+    def _parked_planes(self) -> list[str]:
+        return [node.name for node in self._stack.control_planes if node.parked]
+
+    def _open_tunnel(self) -> None:
+        if not self._stack.kubernetes.proxy_url:
+            return
+        from .tunnel import Tunnel, local_address  # Most stacks need not pay for importing SSH.
+
+        address = local_address(self._stack.kubernetes.proxy_url)
+        try:
+            listener = socket.create_server(address) if address else None
+        except OSError:
+            return  # `gpucluster tunnel`, or the user's own proxy, is there.
+        if listener:
+            loop = asyncio.get_event_loop()
+
+            @cache
+            def complain(text: str) -> None:
+                loop.call_soon_threadsafe(pulumi.log.warn, text)
+
+            logins = [node.login for node in self._active_planes]
+            Tunnel(logins, api_address(self._stack), complain).serve_in_background(listener)
+
+
+async def _warn_if_down(kubeconfig: str) -> None:
+    """An `up` with nothing to change would otherwise say nothing of it."""
+    try:
+        await asyncio.to_thread(ApiClient(kubeconfig, patience=0, timeout=5).get, "/readyz")
+    except ApiError as error:
+        pulumi.log.warn(
+            f"The control plane is not ready: {error}. Nothing is reset. See docs/troubleshooting.md."
+        )

@@ -1,0 +1,84 @@
+"""What the program does around a remote command. One set of hooks serves all nodes."""
+
+import asyncio
+import json
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+import pulumi
+
+from ..agent.report import WARNING_PREFIX
+from . import retry
+
+# The engine stops retrying after 100 failures.
+_ATTEMPTS_PER_TIMEOUT = 80
+_QUICK_ATTEMPTS = 12
+
+NodeAction = Callable[[str], Awaitable[None]]
+
+
+class HostHooks:
+    """Runs a command again after a reboot or a cut connection, and shows its warnings."""
+
+    def __init__(self, prefix: str, reboot_timeout: int) -> None:
+        self._prefix, self._reboot_timeout = prefix, reboot_timeout
+        self._first_failure: dict[str, float] = {}
+        self._warnings = pulumi.ResourceHook(f"{prefix}show-warnings", _show_warnings)
+        self.binding = pulumi.ResourceHookBinding(
+            after_create=[self._warnings],
+            after_update=[self._warnings],
+            on_error=[pulumi.ErrorHook(f"{prefix}resume", self._resume)],
+        )
+
+    def for_joins(self, arm: NodeAction, disarm: NodeAction) -> pulumi.ResourceHookBinding:
+        """As `binding`, with the node's join token valid only while its command runs."""
+
+        async def before(args: pulumi.ResourceHookArgs) -> None:
+            await arm(_node_of(args.new_inputs))
+
+        async def after(args: pulumi.ResourceHookArgs) -> None:
+            await disarm(_node_of(args.new_inputs))
+
+        async def on_error(args: pulumi.ErrorHookArgs) -> bool:
+            again = await self._resume(args)
+            await (arm if again else disarm)(_node_of(args.new_inputs))
+            return again
+
+        arming = pulumi.ResourceHook(f"{self._prefix}arm-join-token", before)
+        disarming = pulumi.ResourceHook(f"{self._prefix}disarm-join-token", after)
+        return pulumi.ResourceHookBinding(
+            before_create=[arming],
+            before_update=[arming],
+            after_create=[disarming, self._warnings],
+            after_update=[disarming, self._warnings],
+            on_error=[pulumi.ErrorHook(f"{self._prefix}resume-join", on_error)],
+        )
+
+    async def _resume(self, args: pulumi.ErrorHookArgs) -> bool:
+        if not retry.can_heal(args.errors):
+            if advice := retry.hint(args.errors[0]):
+                pulumi.log.warn(f"{args.name}: {advice}")
+            return False
+        waited = time.monotonic() - self._first_failure.setdefault(args.urn, time.monotonic())
+        if waited > self._reboot_timeout:
+            pulumi.log.warn(
+                f"{args.name}: the host was not back within `maintenance.rebootTimeout`. "
+                "Look at its console, then run again."
+            )
+            return False
+        slow = self._reboot_timeout / _ATTEMPTS_PER_TIMEOUT
+        await asyncio.sleep(4 if len(args.errors) <= _QUICK_ATTEMPTS else max(4, slow))
+        return True
+
+
+async def _show_warnings(args: pulumi.ResourceHookArgs) -> None:
+    output = (args.new_outputs or {}).get("stdout")
+    # Where the output is a secret, it does not arrive as text.
+    for line in output.splitlines() if isinstance(output, str) else ():
+        if line.startswith(WARNING_PREFIX):
+            pulumi.log.warn(f"{args.name}: {line.removeprefix(WARNING_PREFIX)}")
+
+
+def _node_of(inputs: Mapping[str, Any] | None) -> str:
+    return str(json.loads((inputs or {})["stdin"])["node"]["name"])

@@ -1,0 +1,40 @@
+"""Commands that run on the operator's machine. Their text is kept in state and run again elsewhere."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import pulumi
+from pulumi_command import local
+
+from .preparation import as_request
+from .tasks import SECRETS_VARIABLE
+
+# `components` in the checkout, `gpucluster` from the wheel.
+_LAUNCHER = (
+    'for python in "$PULUMI_PYTHON_CMD" venv/bin/python .venv/bin/python "$VIRTUAL_ENV/bin/python" python3; '
+    f'do command -v "$python" >/dev/null && exec "$python" -m {__package__}.tasks "$1"; done; '
+    "echo No Python was found. Set PULUMI_PYTHON_CMD. >&2; exit 127"
+)
+
+
+def task(
+    name: str,
+    request: Mapping[str, Any],
+    secrets: Mapping[str, pulumi.Input[Any]],
+    opts: pulumi.ResourceOptions,
+    **arguments: Any,
+) -> local.Command:
+    """`create` or `delete` names the task. Its secrets go apart, so that a preview can show the request."""
+    hidden = pulumi.Output.secret(
+        pulumi.Output.all(**secrets).apply(lambda known: json.dumps(known, sort_keys=True))
+    )
+    return local.Command(
+        name,
+        interpreter=["/bin/sh", "-c", _LAUNCHER, "gpucluster"],
+        stdin=as_request(request),
+        environment={SECRETS_VARIABLE: hidden},
+        add_previous_output_in_env=False,
+        opts=opts,
+        **arguments,
+    )

@@ -1,0 +1,133 @@
+"""How a host joins, and a control plane's configuration: the request of `<node>-member`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..agent.api import API_NAME, API_PORT
+from ..agent.kubeadm import API_VERSION, CRI_SOCKET, ENCRYPTION_DIR, ENCRYPTION_FILE
+from ..agent.record import digest
+from ..config.inventory import Node
+from ..config.modes import MODE_LABEL, POOL_LABEL
+from ..config.pools import Taint
+from ..config.stack import Stack
+from .names import CONTROL_PLANE_TAINT, ROLE_LABEL
+
+
+@dataclass(frozen=True)
+class Additions:
+    """What the features and platforms add to a node."""
+
+    host_sections: Mapping[str, Any] = field(default_factory=dict)
+    mode_labels: Mapping[str, str] = field(default_factory=dict)
+    """Set by the agent, once the host is ready for what they start."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    taints: tuple[Taint, ...] = ()
+    offers: Mapping[str, int] = field(default_factory=dict)
+
+
+def wanted_labels(node: Node, additions: Additions) -> dict[str, str]:
+    role = {} if node.role == "control-plane" else {f"node-role.kubernetes.io/{node.role}": ""}
+    return {**role, **additions.labels, **node.labels}
+
+
+def wanted_taints(node: Node, additions: Additions) -> list[dict[str, str]]:
+    taints = {(taint.key, taint.effect): taint.value for taint in (*additions.taints, *node.taints)}
+    if node.role == "control-plane" and not node.schedulable:
+        taints.setdefault((CONTROL_PLANE_TAINT, "NoSchedule"), "")
+    return [
+        {"key": key, "effect": effect, **({"value": value} if value else {})}
+        for (key, effect), value in sorted(taints.items())
+    ]
+
+
+def member_spec(
+    stack: Stack, node: Node, additions: Additions, host_spec: Mapping[str, Any]
+) -> dict[str, Any]:
+    own = {
+        POOL_LABEL: node.pool_name,
+        ROLE_LABEL: node.role,
+        **({MODE_LABEL: node.mode} if node.mode else {}),
+    }
+    registration = {"name": node.name, "criSocket": CRI_SOCKET, "taints": wanted_taints(node, additions)}
+    spec = {
+        "cluster": host_spec["cluster"],
+        "node": {"name": node.name, "address": node.address},
+        "prepared": digest(host_spec),
+        "labels": {**own, **additions.mode_labels},
+        "firstLabels": {
+            key: value for key, value in wanted_labels(node, additions).items() if _kubelet_may_set(key)
+        },
+        "registration": patch(registration, stack.kubernetes.patches.node_registration),
+    }
+    if node.role == "control-plane":
+        spec["kubeadm"] = cluster_configuration(stack, host_spec["cluster"])
+        spec["kubeProxy"] = patch(
+            {
+                "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
+                "kind": "KubeProxyConfiguration",
+                "mode": "iptables",
+            },
+            stack.kubernetes.patches.kube_proxy,
+        )
+    return spec
+
+
+def cluster_configuration(stack: Stack, cluster: str) -> dict[str, Any]:
+    kubernetes = stack.kubernetes
+    ours = {
+        "apiVersion": API_VERSION,
+        "kind": "ClusterConfiguration",
+        "clusterName": cluster,
+        "kubernetesVersion": f"v{kubernetes.version}",
+        # Without an endpoint, a cluster can never gain a second control plane.
+        "controlPlaneEndpoint": f"{API_NAME}:{API_PORT}",
+        "networking": {"podSubnet": kubernetes.pod_cidr, "serviceSubnet": kubernetes.service_cidr},
+        "apiServer": {
+            "extraArgs": [{"name": "encryption-provider-config", "value": ENCRYPTION_FILE}],
+            "extraVolumes": [
+                {
+                    "name": "encryption",
+                    "hostPath": ENCRYPTION_DIR,
+                    "mountPath": ENCRYPTION_DIR,
+                    "readOnly": True,
+                }
+            ],
+        },
+    }
+    configuration = patch(ours, kubernetes.patches.cluster)
+    names = [*configuration["apiServer"].get("certSANs", []), kubernetes.api_address, *kubernetes.api_names]
+    configuration["apiServer"]["certSANs"] = sorted({name for name in names if name})
+    return configuration
+
+
+def patch(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]:
+    """Maps merge by key and lists of named items by name, so that one more flag does not drop ours."""
+    merged = dict(ours)
+    for key, value in theirs.items():
+        if key in ("extraArgs", "kubeletExtraArgs") and isinstance(value, Mapping):
+            # The shape that kubeadm had until v1beta4, and that most guides still show.
+            value = [{"name": name, "value": setting} for name, setting in value.items()]
+        if key in ("extraArgs", "kubeletExtraArgs") and _is_named_list(value):
+            value = [item | {"value": _flag_text(item.get("value", ""))} for item in value]
+        if isinstance(value, Mapping):
+            merged[key] = patch(merged.get(key) or {}, value)
+        elif _is_named_list(value) and _is_named_list(merged.get(key)):
+            replaced = {item["name"] for item in value}
+            merged[key] = [item for item in merged[key] if item["name"] not in replaced] + value
+        elif value is not None:
+            merged[key] = value
+    return merged
+
+
+def _flag_text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _is_named_list(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict) and "name" in item for item in value)
+
+
+def _kubelet_may_set(label: str) -> bool:
+    domain = "." + label.rpartition("/")[0]
+    return not domain.endswith((".kubernetes.io", ".k8s.io"))

@@ -1,0 +1,63 @@
+"""One node of any role. Its type and its children's names are in users' state."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pulumi
+from pulumi_command import remote
+
+from ..config import inventory
+from ..config.stack import Stack
+from .hooks import HostHooks
+from .host_spec import host_spec
+from .local import task
+from .logins import Keyring
+from .member_spec import Additions, member_spec
+from .pki import Identity
+from .preparation import Preparation, as_request
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What all nodes of a cluster have in common."""
+
+    stack: Stack
+    cluster: str
+    prefix: str
+    parent: pulumi.Resource
+    identity: pulumi.Output[Identity]
+    hooks: HostHooks
+    join_hooks: pulumi.ResourceHookBinding
+
+
+class Node(pulumi.ComponentResource):
+    def __init__(
+        self,
+        node: inventory.Node,
+        additions: Additions,
+        shared: Shared,
+        join_after: Sequence[pulumi.Resource],
+    ) -> None:
+        name = shared.prefix + node.name
+        super().__init__("gpucluster:nodes:Node", name, None, pulumi.ResourceOptions(parent=shared.parent))
+        keyring = Keyring()
+        self.leave = task(
+            f"{name}-leave",
+            {"cluster": shared.cluster, "hosts": {node.name: keyring.describe(node.login)}},
+            {"keys": keyring.keys, "authority": shared.identity.apply(lambda identity: identity.authority)},
+            pulumi.ResourceOptions(parent=self),
+            delete="leave",
+        )
+        self.member: remote.Command | None = None
+        if not node.parked:
+            spec = host_spec(shared.stack, shared.cluster, node, additions.host_sections)
+            secrets = shared.identity.apply(
+                lambda identity: {
+                    "authority": identity.authority,
+                    "files": identity.files_for(node.name, node.role == "control-plane"),
+                }
+            )
+            host = Preparation(name, node.login, spec, secrets, shared.hooks, self)
+            request = as_request(member_spec(shared.stack, node, additions, spec))
+            self.member = host.command("member", request, [host.prepared, *join_after], shared.join_hooks)
+        self.register_outputs({})

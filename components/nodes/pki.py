@@ -1,0 +1,153 @@
+"""The cluster's identity: its CAs and keys, and all that is derived from them."""
+
+import base64
+import hashlib
+import hmac
+import json
+import secrets
+import string
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from functools import cached_property
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from ..agent.api import API_NAME
+from ..agent.kubeadm import PKI_FILES
+
+IDENTITY_FILES = [*PKI_FILES, "encryption.key"]
+RENEWAL_PERIOD = timedelta(days=180)
+_AUTHORITIES = {"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd-ca": "etcd-ca"}
+_CLOCK_SLACK = timedelta(minutes=5)
+_EPOCH = datetime(2020, 1, 1, tzinfo=timezone.utc)
+
+
+@dataclass(frozen=True)
+class Identity:
+    files: Mapping[str, str]
+
+    @classmethod
+    def generate(cls, now: datetime) -> "Identity":
+        files = {"encryption.key": base64.b64encode(secrets.token_bytes(32)).decode()}
+        for name, common_name in _AUTHORITIES.items():
+            # RSA, as its signatures are repeatable, which keeps a kubeconfig the same from run to run.
+            key = rsa.generate_private_key(65537, 2048)
+            files[f"{name}.crt"], files[f"{name}.key"] = _authority(common_name, key, now), _key_pem(key)
+        signer = rsa.generate_private_key(65537, 2048)
+        public = signer.public_key().public_bytes(
+            serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
+        )
+        return cls(files | {"sa.key": _key_pem(signer), "sa.pub": public.decode()})
+
+    @classmethod
+    def parse(cls, text: str) -> "Identity":
+        return cls(json.loads(text))
+
+    @cached_property
+    def _certificate(self) -> x509.Certificate:
+        return x509.load_pem_x509_certificate(self.files["ca.crt"].encode())
+
+    @property
+    def authority(self) -> str:
+        return self._certificate.fingerprint(hashes.SHA256()).hex()
+
+    def join_token(self, node: str) -> str:
+        alphabet = string.ascii_lowercase + string.digits
+        letters = "".join(alphabet[byte % len(alphabet)] for byte in self._derive(f"join token {node}"))
+        return f"{letters[:6]}.{letters[6:22]}"
+
+    def files_for(self, node: str, is_control_plane: bool) -> dict[str, str]:
+        """A node's secrets. A worker gets no private key."""
+        return {
+            **(self.files if is_control_plane else {"ca.crt": self.files["ca.crt"]}),
+            "join-token": self.join_token(node),
+            "not-before": str(int(self._certificate.not_valid_before_utc.timestamp())),
+        }
+
+    def admin_kubeconfig(self, name: str, server: str, proxy_url: str | None, now: datetime) -> str:
+        """The same text throughout a renewal period, and valid for two more."""
+        period = (now - _EPOCH) // RENEWAL_PERIOD
+        key = ec.derive_private_key(
+            int.from_bytes(self._derive(f"admin key {period}")[:31], "big"), ec.SECP256R1()
+        )
+        subject = [
+            x509.NameAttribute(NameOID.ORGANIZATION_NAME, "kubeadm:cluster-admins"),
+            x509.NameAttribute(NameOID.COMMON_NAME, "gpucluster-admin"),
+        ]
+        signer = serialization.load_pem_private_key(self.files["ca.key"].encode(), None)
+        assert isinstance(signer, rsa.RSAPrivateKey)
+        start = _EPOCH + period * RENEWAL_PERIOD
+        certificate = (
+            x509.CertificateBuilder(self._certificate.subject, x509.Name(subject), key.public_key())
+            .serial_number(int.from_bytes(self._derive(f"admin serial {period}")[:16], "big"))
+            .not_valid_before(start - timedelta(days=1))
+            .not_valid_after(start + 3 * RENEWAL_PERIOD)
+            .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH]), critical=False)
+            .add_extension(
+                x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False
+            )
+            .sign(signer, hashes.SHA256())
+        )
+        cluster = {
+            "server": server,
+            "tls-server-name": API_NAME,
+            "certificate-authority-data": _base64(self.files["ca.crt"]),
+            **({"proxy-url": proxy_url} if proxy_url else {}),
+        }
+        user = {
+            "client-certificate-data": _base64(certificate.public_bytes(serialization.Encoding.PEM).decode()),
+            "client-key-data": _base64(_key_pem(key)),
+        }
+        document = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": name, "cluster": cluster}],
+            "users": [{"name": f"{name}-admin", "user": user}],
+            "contexts": [{"name": name, "context": {"cluster": name, "user": f"{name}-admin"}}],
+            "current-context": name,
+        }
+        return json.dumps(document, indent=2) + "\n"
+
+    def _derive(self, purpose: str) -> bytes:
+        return hmac.digest(self.files["ca.key"].encode(), purpose.encode(), hashlib.sha256)
+
+
+def _authority(common_name: str, key: rsa.RSAPrivateKey, now: datetime) -> str:
+    name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
+    usage = x509.KeyUsage(
+        digital_signature=True,
+        content_commitment=False,
+        key_encipherment=True,
+        data_encipherment=False,
+        key_agreement=False,
+        key_cert_sign=True,
+        crl_sign=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
+        .not_valid_before(now - _CLOCK_SLACK)
+        .not_valid_after(now + timedelta(days=3650))
+        .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
+        .add_extension(usage, critical=True)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    return certificate.public_bytes(serialization.Encoding.PEM).decode()
+
+
+def _key_pem(key: rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey) -> str:
+    return key.private_bytes(
+        serialization.Encoding.PEM,
+        serialization.PrivateFormat.TraditionalOpenSSL,
+        serialization.NoEncryption(),
+    ).decode()
+
+
+def _base64(text: str) -> str:
+    return base64.b64encode(text.encode()).decode()

@@ -1,0 +1,96 @@
+"""The commands that take a host up to the point of joining."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import pulumi
+from pulumi_command import remote
+
+from ..agent.main import COPY_PREFIX
+from ..agent.record import digest
+from ..config.inventory import Login
+from . import bundle
+from .hooks import HostHooks
+
+
+class Preparation:
+    """Registers `<name>-agent`, `<name>-secrets` and `<name>-prepare` under `parent`.
+
+    `spec` has `cluster`, `node` (`name`, `address`, `role`, `generation`, `mayReboot`) and one section
+    for each step that is to run. `secrets` has `authority`, the CA's fingerprint, and `files`, by name.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        login: Login,
+        spec: Mapping[str, Any],
+        secrets: pulumi.Input[Mapping[str, Any]],
+        hooks: HostHooks,
+        parent: pulumi.Resource | None = None,
+    ) -> None:
+        self._name, self._parent = name, parent
+        self._connection = _connection(login)
+        # A copy is made again only for a new path, so the path names all that can mean a new host.
+        place = [
+            bundle.version(),
+            spec["node"]["address"],
+            spec["node"]["generation"],
+            login.host,
+            login.port,
+            login.user,
+        ]
+        self._agent = f"{COPY_PREFIX}{digest(place)}.pyz"
+        copy = remote.CopyToRemote(
+            f"{name}-agent",
+            connection=self._connection,
+            source=pulumi.FileAsset(bundle.archive_path()),
+            remote_path=self._agent,
+            opts=pulumi.ResourceOptions(parent=parent, hooks=hooks.binding),
+        )
+        owner = {"cluster": spec["cluster"], "node": spec["node"]["name"]}
+        claim = pulumi.Output.secret(secrets).apply(
+            lambda known: json.dumps(owner | dict(known), sort_keys=True)
+        )
+        claimed = self.command("secrets", claim, [copy], hooks.binding)
+        self.prepared = self.command("prepare", as_request(spec), [claimed], hooks.binding)
+
+    def command(
+        self,
+        action: str,
+        request: pulumi.Input[str],
+        after: list[pulumi.Resource],
+        hooks: pulumi.ResourceHookBinding,
+    ) -> remote.Command:
+        """No `delete` and no `triggers`: no edit can then reset a host or wait for a dead one."""
+        return remote.Command(
+            f"{self._name}-{action}",
+            connection=self._connection,
+            create=f"python3 {self._agent} {action}",
+            stdin=request,
+            # A stock sshd accepts no variables.
+            add_previous_output_in_env=False,
+            opts=pulumi.ResourceOptions(parent=self._parent, depends_on=after, hooks=hooks),
+        )
+
+
+def as_request(spec: Mapping[str, Any]) -> str:
+    """Pulumi shows a change in JSON text key by key."""
+    return json.dumps(spec, sort_keys=True)
+
+
+def _connection(login: Login) -> remote.ConnectionArgs:
+    proxy = remote.ProxyConnectionArgs(**_hop(login.bastion)) if login.bastion else None
+    return remote.ConnectionArgs(**_hop(login), proxy=proxy)
+
+
+def _hop(login: Login) -> dict[str, Any]:
+    key = pulumi.Output.secret(login.private_key.get_secret_value()) if login.private_key else None
+    return {
+        "host": login.host,
+        "port": login.port,
+        "user": login.user,
+        "private_key": key,
+        "host_key": login.host_key,
+    }

@@ -1,0 +1,28 @@
+"""Runs the task that the argument names. The names are in users' state."""
+
+import json
+import os
+import sys
+from importlib import import_module
+
+from ...kube.client import ApiError
+from . import SECRETS_VARIABLE, TaskFailed
+
+_TASKS = {
+    "identity": ("identity", "establish"),
+    "roster": ("roster", "reconcile"),
+    "labels": ("labels", "apply"),
+    "verify": ("verify", "verify"),
+    "leave": ("leave", "leave"),
+    "teardown": ("leave", "teardown"),
+}
+
+if __name__ == "__main__":
+    module, function = _TASKS[sys.argv[1]]
+    run = getattr(import_module(f".{module}", __package__), function)
+    try:
+        run(json.load(sys.stdin), json.loads(os.environ.pop(SECRETS_VARIABLE)))
+    except TaskFailed as error:
+        sys.exit(str(error))
+    except ApiError as error:
+        sys.exit(f"Stopped, as {error}. No node was reset. See docs/troubleshooting.md, then run again.")

@@ -1,0 +1,37 @@
+"""One action of the agent on several hosts, side by side."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+from ..logins import restore
+from ..ssh import AgentRefused, Unreachable, run_agent
+from . import Request
+
+# A stock sshd, as on a bastion, starts to drop handshakes above ten.
+_AT_ONCE = 8
+
+Outcome = str | Unreachable | AgentRefused
+
+
+def ask_each(hosts: Request, keys: list[str], action: str, request: Mapping[str, Any]) -> dict[str, Outcome]:
+    async def ask(name: str, slots: asyncio.Semaphore) -> Outcome:
+        async with slots:
+            try:
+                return await run_agent(restore(hosts[name], keys), action, {**request, "node": name})
+            except (Unreachable, AgentRefused) as error:
+                return error
+
+    async def ask_all() -> list[Outcome]:
+        slots = asyncio.Semaphore(_AT_ONCE)
+        return await asyncio.gather(*(ask(name, slots) for name in hosts))
+
+    return dict(zip(hosts, asyncio.run(ask_all()), strict=True))
+
+
+def failures(outcomes: Mapping[str, Outcome]) -> str:
+    return "\n".join(
+        f"{name}: {str(outcome).removeprefix(f'{name}: ')}"
+        for name, outcome in outcomes.items()
+        if not isinstance(outcome, str)
+    )

@@ -1,0 +1,64 @@
+"""Labels and taints from the stack file. Those that others set are left alone."""
+
+import json
+from typing import Any
+
+from ...kube.client import ApiClient, ApiError
+from ..names import CONTROL_PLANE_TAINT, OWNED_ANNOTATION, SSH_ANNOTATION
+from . import Request, TaskFailed
+
+_ATTEMPTS = 10
+
+
+def apply(request: Request, secrets: Request) -> None:
+    api = ApiClient(secrets["kubeconfig"])
+    listed = {node["metadata"]["name"]: node for node in api.get("/api/v1/nodes")["items"]}
+    missing = sorted(set(request) - set(listed))
+    if missing:
+        raise TaskFailed(
+            f"The cluster has no Node {', '.join(missing)}. Restart the kubelet there, and run again."
+        )
+    for name, wanted in request.items():
+        node = listed[name]
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            try:
+                if change := patch_for(node, wanted):
+                    api.patch(f"/api/v1/nodes/{name}", change)
+                break
+            except ApiError as error:
+                if error.status != 409 or not attempts_left:
+                    raise
+                node = api.get(f"/api/v1/nodes/{name}")
+
+
+def patch_for(node: Request, wanted: Request) -> dict[str, Any] | None:
+    metadata, taints = node["metadata"], node["spec"].get("taints", [])
+    annotations = metadata.get("annotations", {})
+    owned = json.loads(annotations.get(OWNED_ANNOTATION, '{"labels": [], "taints": []}'))
+    labels = dict.fromkeys(owned["labels"]) | dict(wanted["labels"])
+    labels = {key: value for key, value in labels.items() if metadata.get("labels", {}).get(key) != value}
+
+    wanted_ids = [_id(taint) for taint in wanted["taints"]]
+    ours = {*owned["taints"], *wanted_ids, f"{CONTROL_PLANE_TAINT}:NoSchedule"}
+    kept = [taint for taint in taints if _id(taint) not in ours or _plain(taint) in wanted["taints"]]
+    new_taints = kept + [taint for taint in wanted["taints"] if taint not in map(_plain, kept)]
+
+    notes = {
+        OWNED_ANNOTATION: json.dumps({"labels": sorted(wanted["labels"]), "taints": wanted_ids}),
+        SSH_ANNOTATION: wanted["ssh"],
+    }
+    if not labels and new_taints == taints and notes.items() <= annotations.items():
+        return None
+    # Taints are one list, so the version keeps a controller's change from being overwritten.
+    return {
+        "metadata": {"resourceVersion": metadata["resourceVersion"], "labels": labels, "annotations": notes},
+        "spec": {"taints": new_taints},
+    }
+
+
+def _id(taint: Request) -> str:
+    return f"{taint['key']}:{taint['effect']}"
+
+
+def _plain(taint: Request) -> dict[str, str]:
+    return {key: value for key, value in taint.items() if key != "timeAdded"}

@@ -1,0 +1,26 @@
+"""Resets the host of a node that has left, or every host at a destroy. A dead host holds nothing up."""
+
+from ..ssh import AgentRefused, Unreachable
+from . import Request, TaskFailed
+from .hosts import ask_each, failures
+
+
+def leave(request: Request, secrets: Request) -> None:
+    _reset(request, secrets, whole_cluster=False)
+
+
+def teardown(request: Request, secrets: Request) -> None:
+    _reset(request, secrets, whole_cluster=True)
+
+
+def _reset(request: Request, secrets: Request, whole_cluster: bool) -> None:
+    order = {"cluster": request["cluster"], "authority": secrets["authority"], "wholeCluster": whole_cluster}
+    outcomes = ask_each(request["hosts"], secrets["keys"], "reset", order)
+    for name, outcome in outcomes.items():
+        if isinstance(outcome, Unreachable):
+            print(f"warning: {name} was not reset ({outcome}). Reinstall the host before it is used again.")
+        elif isinstance(outcome, str):
+            print(outcome.strip())
+    refusals = {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, AgentRefused)}
+    if refusals:
+        raise TaskFailed(failures(refusals))

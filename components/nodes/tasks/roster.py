@@ -1,0 +1,77 @@
+"""Removes the Nodes and etcd members that have left the stack file, and parks those that it parks."""
+
+from collections.abc import Sequence
+
+from ...kube.client import ApiClient
+from ..names import PARKED_ANNOTATION, ROLE_LABEL, SSH_ANNOTATION
+from . import Request, TaskFailed
+from .drain import drain
+
+
+def reconcile(request: Request, secrets: Request) -> None:
+    api = ApiClient(secrets["kubeconfig"])
+    present = api.get("/api/v1/nodes", labelSelector=ROLE_LABEL)["items"]
+    leaving = departures(present, request)
+    for node in present:
+        name = node["metadata"]["name"]
+        if name in request["nodes"]:
+            _park_or_return(api, node, request["nodes"][name]["parked"], request["drainSeconds"])
+    for node in leaving:
+        name = node["metadata"]["name"]
+        print(f"{name}: draining", flush=True)
+        drain(api, node, request["drainSeconds"])
+        if node["metadata"]["labels"][ROLE_LABEL] == "control-plane":
+            _remove_etcd_member(name, request["hosts"], secrets["keys"])
+        api.delete(f"/api/v1/nodes/{name}")
+        print(f"{name}: removed", flush=True)
+
+
+def departures(present: Sequence[Request], request: Request) -> list[Request]:
+    """The Nodes to remove. If one of them may not go, none does."""
+    leaving = [node for node in present if node["metadata"]["name"] not in request["nodes"]]
+    objections = [objection for node in leaving if (objection := _objection(node, request))]
+    if objections:
+        raise TaskFailed("\n".join([*objections, "No node was drained or reset."]))
+    return leaving
+
+
+def _objection(node: Request, request: Request) -> str | None:
+    name, role = node["metadata"]["name"], node["metadata"]["labels"][ROLE_LABEL]
+    addresses = {
+        entry["address"] for entry in node["status"].get("addresses", []) if entry["type"] == "InternalIP"
+    }
+    ssh = node["metadata"].get("annotations", {}).get(SSH_ANNOTATION)
+    for other, entry in request["nodes"].items():
+        if entry["address"] in addresses or entry["ssh"] == ssh:
+            return (
+                f'{name} has left the file, but its host is back as "{other}", and a node cannot be renamed. '
+                "Put the old name back; or take the node out, run `pulumi up`, and add it under the new name."
+            )
+    if role != "worker" and name not in request["retire"]:
+        return f"{name} has left the file, and its role is {role}. Put it back, or list it under `retire`."
+    return None
+
+
+def _park_or_return(api: ApiClient, node: Request, parked: bool, timeout: float) -> None:
+    name = node["metadata"]["name"]
+    was_parked = PARKED_ANNOTATION in node["metadata"].get("annotations", {})
+    if parked:
+        api.patch(f"/api/v1/nodes/{name}", {"metadata": {"annotations": {PARKED_ANNOTATION: "true"}}})
+        drain(api, node, timeout)
+    elif was_parked:
+        change = {"metadata": {"annotations": {PARKED_ANNOTATION: None}}, "spec": {"unschedulable": None}}
+        api.patch(f"/api/v1/nodes/{name}", change)
+
+
+def _remove_etcd_member(member: str, control_planes: Request, keys: list[str]) -> None:
+    from .hosts import ask_each, failures  # Most runs need not pay for importing SSH.
+
+    tried = []
+    for name, login in control_planes.items():
+        failure = failures(ask_each({name: login}, keys, "remove-etcd-member", {"member": member}))
+        if not failure:
+            return
+        tried.append(failure)
+    raise TaskFailed(
+        "\n".join([*tried, f"{member} is drained, and still a member. Run again once etcd is healthy."])
+    )
