@@ -49,7 +49,8 @@ class Endpoint:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             context.load_verify_locations(self.host.path(self.authority))
             if self.certificate:
-                context.load_cert_chain(*map(self.host.path, self.certificate))
+                certificate, key = map(self.host.path, self.certificate)
+                context.load_cert_chain(certificate, key)
             connection = http.client.HTTPSConnection(self.address, self.port, timeout=10, context=context)
             try:
                 connection.request(method, path, None if body is None else json.dumps(body), headers)

@@ -45,7 +45,8 @@ class Fleet:
         self._open_tunnel()
 
         self.identity = self._identity()
-        self._known = known = pulumi.Output.secret(self.identity.stdout).apply(Identity.parse)
+        text: pulumi.Output[str] = pulumi.Output.secret(self.identity.stdout)
+        self._known = known = text.apply(Identity.parse)
         now, proxy_url = datetime.now(timezone.utc), stack.kubernetes.proxy_url
         self.kubeconfig = known.apply(
             lambda identity: identity.admin_kubeconfig(cluster, self.endpoint, proxy_url, now)
@@ -61,9 +62,7 @@ class Fleet:
             self._nodes.append(Node(node, additions[node.name], self._shared, list(self.control_planes)))
             if member := self._nodes[-1].member:
                 self.control_planes.append(member)
-        pulumi.Output.all(self.kubeconfig, self.control_planes[-1].stdout).apply(
-            lambda got: _warn_if_down(got[0])
-        )
+        self.control_planes[-1].stdout.apply(lambda _: self.kubeconfig).apply(_warn_if_down)
 
     def add_workers(self, needed_by_mode: Mapping[str, Sequence[pulumi.Resource]]) -> None:
         """A GPU node joins after what its mode's plugin reads at its start."""

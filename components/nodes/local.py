@@ -26,14 +26,12 @@ def task(
     **arguments: Any,
 ) -> local.Command:
     """`create` or `delete` names the task. Its secrets go apart, so that a preview can show the request."""
-    hidden = pulumi.Output.secret(
-        pulumi.Output.all(**secrets).apply(lambda known: json.dumps(known, sort_keys=True))
-    )
+    text = pulumi.Output.all(**secrets).apply(lambda known: json.dumps(known, sort_keys=True))
     return local.Command(
         name,
         interpreter=["/bin/sh", "-c", _LAUNCHER, "gpucluster"],
         stdin=as_request(request),
-        environment={SECRETS_VARIABLE: hidden},
+        environment={SECRETS_VARIABLE: pulumi.Output.secret(text)},
         add_previous_output_in_env=False,
         opts=opts,
         **arguments,
