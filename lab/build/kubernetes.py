@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from . import conda, debian
-from .parts import Image, Package
+from .parts import Files, Image, Package
 
 DEFAULT_VERSION = "1.34.3"
 HELM_VERSION = "3.15.1"
@@ -67,13 +67,13 @@ def helm() -> Path:
 def packages(version: str) -> list[Package]:
     node = conda.programs("kubernetes-node", version)
     units = "/usr/lib/systemd/system"
-    kubelet = {
+    kubelet: Files = {
         "/usr/bin/kubelet": node / "kubelet",
         f"{units}/kubelet.service": KUBELET_UNIT,
         "/etc/default/kubelet": "KUBELET_EXTRA_ARGS=\n",
         "/etc/kubernetes/manifests/.kubelet-keep": "",
     }
-    kubeadm = {
+    kubeadm: Files = {
         "/usr/bin/kubeadm": node / "kubeadm",
         f"{units}/kubelet.service.d/10-kubeadm.conf": KUBEADM_DROP_IN,
     }
@@ -111,7 +111,10 @@ def common_images() -> list[Image]:
         f"/usr/local/bin/{name}": debian.programs() / "usr/bin" / name
         for name in ("etcd", "etcdctl", "etcdutl")
     }
-    coredns = {"/coredns": COREDNS_START, "/usr/bin/coredns": conda.programs("coredns", "1.8.4") / "coredns"}
+    coredns: Files = {
+        "/coredns": COREDNS_START,
+        "/usr/bin/coredns": conda.programs("coredns", "1.8.4") / "coredns",
+    }
     return [
         Image([f"registry.k8s.io/etcd:{ETCD_TAG}"], etcd, base="python"),
         Image([f"registry.k8s.io/coredns/coredns:{tag}" for tag in COREDNS_TAGS], coredns, ["/coredns"]),
