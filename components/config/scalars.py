@@ -59,7 +59,7 @@ def resolve(text: str) -> Unquoted | bool | int | str | None:
         return text
     if time := _time_stamp(text):
         return Unquoted(text, time)
-    digits = text.replace("_", "")
+    digits = text if text.startswith("._") else text.replace("_", "")
     base = 8 if _OCTAL.fullmatch(digits) else 0 if _INTEGER.fullmatch(digits) else None
     if base is not None and -(2**63) <= (whole := int(digits, base)) < 2**64:
         return whole if str(whole) == text else Unquoted(text, whole)

@@ -19,6 +19,7 @@ MAX_VALUES = 100_000
 
 _TAG = "tag:yaml.org,2002:"
 _UNTAGGED = "?"
+_TOO_DEEP = (f"values are nested more than {MAX_DEPTH} deep.", "Flatten them.")
 _SYNTAX_FIX = 'Check the indentation and the quotes. Text that holds ": " or starts with a sign needs quotes.'
 
 
@@ -115,7 +116,7 @@ def _check_limits(text: str) -> None:
             size, height = anchored[event.anchor]
             count += size
         if len(open_) + height > MAX_DEPTH:
-            raise Unreadable(line, f"values are nested more than {MAX_DEPTH} deep.", "Flatten them.")
+            raise Unreadable(line, *_TOO_DEEP)
         if count > MAX_VALUES:
             found = f"with its aliases expanded, the file has more than {MAX_VALUES:,} values."
             raise Unreadable(line, found, "Set what nodes share once, on their pool.")
@@ -127,6 +128,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
     """Never quotes the line, which may hold a secret."""
     lines = re.split(r"\r\n|\r|\n", text)
     line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
+    if "nesting depth" in (error.problem or ""):  # the parser's own limit, which it meets as it looks ahead
+        return Unreadable(line, *_TOO_DEEP)
     if "duplicate anchor" in (error.context or ""):
         return Unreadable(line, "this anchor's name is already taken.", "Give each anchor its own name.")
     if re.match(r" *\t", lines[line - 1]):

@@ -1,8 +1,10 @@
 """Patches must leave alone what follows from other keys, and have the shape that kubeadm takes."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
+from ..addresses import DNS_NAME
 from ..problems import KeyPath, Problem
 from ..scalars import as_text
 from ..stack import Stack
@@ -42,6 +44,11 @@ _OWNED_ARGUMENTS: dict[str, dict[str, str]] = {
     "nodeRegistration.kubeletExtraArgs": {"node-ip": _ADDRESS, "hostname-override": _NAME},
 }
 _HOLD_OURS = ("cluster.networking", "cluster.apiServer")
+# These also go into the hosts' own configuration.
+_REUSED = {
+    "cluster.networking.dnsDomain": (DNS_NAME, "a lower-case domain", "cluster.local"),
+    "cluster.imageRepository": (r"[A-Za-z0-9][A-Za-z0-9._:/-]*", "a repository", "registry.example.com/k8s"),
+}
 _ABSENT = object()
 
 
@@ -55,6 +62,10 @@ def check(stack: Stack) -> Iterator[Problem]:
     for place, instead in _OWNED.items():
         if _at(patches, place) is not _ABSENT:
             yield _problem(place, (), "gpucluster sets this itself.", f"Take it out. {instead}")
+    for place, (pattern, kind, example) in _REUSED.items():
+        value = _at(patches, place)
+        if value is not _ABSENT and not (isinstance(value, str) and re.fullmatch(pattern, value)):
+            yield _problem(place, (), f"this is not {kind}.", f"Write it like {example}.")
     for place, owned in _OWNED_ARGUMENTS.items():
         if (arguments := _at(patches, place)) is not _ABSENT:
             yield from _arguments(place, arguments, owned)
