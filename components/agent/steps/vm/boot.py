@@ -25,12 +25,8 @@ def unit(step: Step, name: str, text: str) -> Iterator[Change]:
         yield Change(f"enable {name}", partial(host.run, "systemctl", "enable", *now, name))
 
 
-def has_unit(host: Host, name: str) -> bool:
-    return host.exists(f"{_UNITS}/{name}")
-
-
 def remove_unit(host: Host, name: str) -> None:
-    if has_unit(host, name):
+    if host.exists(f"{_UNITS}/{name}"):
         host.attempt("systemctl", "disable", "--now", name)
         host.remove(f"{_UNITS}/{name}")
         host.attempt("systemctl", "daemon-reload")

@@ -8,13 +8,13 @@ from ...errors import Refusal
 from ...host import Host
 from ...pci import PciDevice
 from ...step import Change, Finding, Note, Step
-from . import advertisers, boot
+from . import advertisers, boot, vgpu_card
 from .binding import VfioUsers
+from .iommu import has_iommu
 from .selection import Wanted, find
 from .vgpu_manager import DAEMON, kernel_says
 from .vgpu_slots import Instance, Slot, is_profile, slots
 
-SRIOV_MANAGE = "/usr/lib/nvidia/sriov-manage"
 UNIT, TIMER = "gpucluster-vgpu.service", "gpucluster-vgpu.timer"
 UNIT_TEXT = f"""\
 [Unit]
@@ -66,7 +66,13 @@ class Vgpu(Step):
         yield from boot.unit(self, UNIT, UNIT_TEXT)
         yield from boot.unit(self, TIMER, TIMER_TEXT)
         users = VfioUsers(self.host)
-        for card in self._cards()[0]:
+        cards, problems = self._cards()
+        if problems or not has_iommu(self.host):
+            return
+        for card in vgpu_card.filled_by_us(self.host):
+            if card not in cards:
+                yield from self._let_go(card, users)
+        for card in cards:
             if card.driver == "nvidia" and not self._left_to_operator(card):
                 yield from self._functions(card)
                 yield from self._profile(card, users)
@@ -81,7 +87,7 @@ class Vgpu(Step):
                     "Stop the VMs that use the card and run again."
                 )
             # The operator's container loads the driver only after the node has joined.
-            elif self.settings["manager"] == "package" and not self._instances(card):
+            elif self.settings["manager"] == "package" and not vgpu_card.instances(self.host, card):
                 problems.append(
                     f"{card} offers no vGPU. Check that SR-IOV and ARI are on in the firmware, and that the "
                     f"card is not in display mode.{kernel_says(self.host)}"
@@ -91,17 +97,12 @@ class Vgpu(Step):
 
     @classmethod
     def undo(cls, host: Host) -> None:
-        if not boot.has_unit(host, UNIT):
-            return
         boot.remove_unit(host, TIMER)
         boot.remove_unit(host, UNIT)
         users = VfioUsers(host)
-        for card in (device for device in pci.devices(host) if device.is_nvidia_gpu):
-            instances = [instance for slot in slots(host, card) for instance in slot.instances()]
-            if instances and not any(users.holder(instance.folder) for instance in instances):
-                _remove(host, instances)
-                if _count(host, card, "sriov_numvfs"):
-                    host.attempt(SRIOV_MANAGE, "-d", card.address)
+        for card in vgpu_card.filled_by_us(host):
+            if not vgpu_card.holder(host, card, users):
+                vgpu_card.empty(host, card)
 
     @property
     def _profile_name(self) -> str:
@@ -114,11 +115,12 @@ class Vgpu(Step):
         makers = self.settings["interfaces"]
         return any(makers.get(slot.interface) == "operator" for slot in slots(self.host, card))
 
-    def _instances(self, card: PciDevice) -> list[Instance]:
-        return [instance for slot in slots(self.host, card) for instance in slot.instances()]
-
     def _wrong(self, card: PciDevice) -> list[Instance]:
-        return [vgpu for vgpu in self._instances(card) if not is_profile(vgpu.type_name, self._profile_name)]
+        return [
+            vgpu
+            for vgpu in vgpu_card.instances(self.host, card)
+            if not is_profile(vgpu.type_name, self._profile_name)
+        ]
 
     def _fitting(self, slot: Slot) -> str | None:
         return next((name for name in slot.creatable() if is_profile(name, self._profile_name)), None)
@@ -132,7 +134,7 @@ class Vgpu(Step):
         if actual not in self.settings["interfaces"]:
             return f"the driver offers the vGPUs of {card.id} as {_UNSERVED[actual]}"
         names = offered[0].creatable()
-        if names and not self._fitting(offered[0]) and not self._instances(card):
+        if names and not self._fitting(offered[0]) and not vgpu_card.instances(self.host, card):
             return (
                 f"the profile {self._profile_name!r} is not one that the driver offers on {card.id}. "
                 f"Set `gpu.profile` to one of: {', '.join(names)}."
@@ -143,7 +145,9 @@ class Vgpu(Step):
         # The operator's container enables them itself, and would race with us.
         if self.settings["manager"] != "package" or slots(self.host, card):
             return
-        missing = _count(self.host, card, "sriov_totalvfs") and not _count(self.host, card, "sriov_numvfs")
+        missing = vgpu_card.attribute(self.host, card, "sriov_totalvfs") and not vgpu_card.attribute(
+            self.host, card, "sriov_numvfs"
+        )
         if missing and system.is_active(self.host, DAEMON):
             summary = f"enable the virtual functions of {card.address}"
             yield advertisers.device_change(self.host, summary, partial(self._enable, card))
@@ -154,11 +158,13 @@ class Vgpu(Step):
         def enabled() -> bool:
             # It fails while the driver is busy, and some releases exit with 0 even then.
             nonlocal said
-            result = self.host.attempt(SRIOV_MANAGE, "-e", card.address, timeout=120)
+            result = self.host.attempt(vgpu_card.SRIOV_MANAGE, "-e", card.address, timeout=120)
             said = (result.stdout + result.stderr).strip()
-            return _count(self.host, card, "sriov_numvfs") > 0
+            return vgpu_card.attribute(self.host, card, "sriov_numvfs") > 0
 
-        if not (_count(self.host, card, "sriov_numvfs") or self.host.wait_for(enabled, 60, pause=5)):
+        if not (
+            vgpu_card.attribute(self.host, card, "sriov_numvfs") or self.host.wait_for(enabled, 60, pause=5)
+        ):
             raise Refusal(
                 f"`sriov-manage -e {card.address}` enabled no virtual function ({said or 'no message'}). "
                 "Enable SR-IOV and ARI in the firmware, and stop whatever else uses the card."
@@ -171,17 +177,26 @@ class Vgpu(Step):
             return
         if wrong := self._wrong(card):
             # A card holds vGPUs of one size, so one VM pins all of it.
-            holders = (users.holder(instance.folder) for instance in self._instances(card))
-            if holder := next(filter(None, holders), None):
+            if holder := vgpu_card.holder(self.host, card, users):
                 yield Note(f"{card.address} keeps its vGPUs of {wrong[0].type_name} while {holder} uses one.")
                 return
             summary = f"remove the idle vGPUs of {wrong[0].type_name} from {card.address}"
-            yield advertisers.device_change(self.host, summary, lambda: _remove(self.host, self._wrong(card)))
+            yield advertisers.device_change(
+                self.host, summary, lambda: vgpu_card.remove(self.host, self._wrong(card))
+            )
         if any(self._fitting(slot) for slot in slots(self.host, card)):
             summary = f"fill {card.address} with vGPUs of {self._profile_name}"
             yield advertisers.device_change(self.host, summary, partial(self._fill, card))
 
+    def _let_go(self, card: PciDevice, users: VfioUsers) -> Iterator[Finding]:
+        if holder := vgpu_card.holder(self.host, card, users):
+            yield Note(f"{card.address} has left the pool, but keeps its vGPUs while {holder} uses one.")
+        else:
+            summary = f"remove the idle vGPUs of {card.address}, which has left the pool"
+            yield advertisers.device_change(self.host, summary, partial(vgpu_card.empty, self.host, card))
+
     def _fill(self, card: PciDevice) -> None:
+        vgpu_card.claim(self.host, card)
         for slot in slots(self.host, card):
             for _ in range(_MOST_VGPUS):
                 name = self._fitting(slot)
@@ -200,18 +215,3 @@ class Vgpu(Step):
             f"the driver lists {name} for {card.address}, but did not create it: {why}. "
             f"See `journalctl -u {DAEMON}` on the host.{kernel_says(self.host)}"
         )
-
-
-def _count(host: Host, card: PciDevice, attribute: str) -> int:
-    return int(host.read(f"{card.folder}/{attribute}") or 0)
-
-
-def _remove(host: Host, instances: list[Instance]) -> None:
-    for instance in instances:
-        try:
-            host.set(*instance.removal)
-        except OSError as error:
-            raise Refusal(
-                f"the vGPU {instance.folder} could not be removed: {error.strerror}. "
-                "Stop the VM that uses it and run again."
-            ) from None

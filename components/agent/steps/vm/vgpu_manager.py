@@ -11,7 +11,7 @@ from ...pci import PciDevice
 from ...step import Change, Finding, Impact, Reboot, Step
 from ..nvidia import facts, install, loading
 from . import boot
-from .iommu import is_guest
+from .iommu import has_iommu, is_guest
 from .selection import Wanted, find
 
 DAEMON = "nvidia-vgpu-mgr.service"
@@ -76,7 +76,7 @@ class VgpuManager(Step):
                 f"the kernel loaded NVIDIA's module {loaded.version} again, though {installed} is installed. "
                 "Run `update-initramfs -u` on the host, and look for a second copy with `dkms status`.",
             )
-        elif self._package and not (loaded and system.is_active(self.host, DAEMON)):
+        elif self._package and has_iommu(self.host) and not (loaded and system.is_active(self.host, DAEMON)):
             yield Change("start the vGPU Manager", self._start)
 
     def verify(self) -> None:

@@ -222,3 +222,20 @@ def test_a_change_that_the_timer_made_first_is_not_made_again(host):
 def test_secure_boot_is_refused_before_anything_is_installed(host):
     host.write("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c", b"\6\0\0\0\1")
     assert "Secure Boot is on" in problems(host, spec())[0]
+
+
+def test_a_card_that_leaves_the_pool_loses_its_vgpus_once_they_are_idle(host):
+    converge(host, spec())
+    host.start_vm(host.kernel.functions_of(host.kernel.devices[FIRST])[0].group)
+    assert f"{FIRST} has left the pool" in notes(converge(host, spec(count=1, addresses=[SECOND])))
+    assert sizes(host, FIRST) == [24, 24]
+    host.stop_vm()
+    converge(host, spec(count=1, addresses=[SECOND]))
+    assert (sizes(host, FIRST), sizes(host, SECOND)) == ([], [24, 24])
+
+
+def test_the_driver_is_not_started_before_the_reboot_that_brings_the_iommu(tmp_path):
+    host = Server(tmp_path, [device(FIRST, "0302", "10de:26b9", None)])
+    for step in (VgpuManager, Vgpu):
+        apply(step(host, spec(count=1)))
+    assert MANAGER in host.read("/var/lib/dpkg/status") and "nvidia" not in host.kernel.modules
