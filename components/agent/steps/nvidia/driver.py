@@ -30,9 +30,7 @@ class Driver(Step):
 
     def _apt_problems(self) -> Iterator[str]:
         host = self.host
-        if host.has_program("nvidia-uninstall") or (
-            host.has_program("nvidia-smi") and not facts.driver_packages(host)
-        ):
+        if facts.has_unpackaged_driver(host):
             yield (
                 "This host has an NVIDIA driver that did not come from apt, and packages over it would break "
                 "both. Keep it with `driver.install: preinstalled`, or remove it with `nvidia-uninstall`."

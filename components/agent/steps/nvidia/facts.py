@@ -64,6 +64,16 @@ def driver_packages(host: Host) -> dict[str, str]:
     }
 
 
+def has_unpackaged_driver(host: Host) -> bool:
+    """Such as one from NVIDIA's `.run` installer. Packages that a killed run left unconfigured are not."""
+    lists = host.path("/var/lib/dpkg/info").glob("*nvidia*.list")
+    return host.has_program("nvidia-uninstall") or (
+        host.has_program("nvidia-smi")
+        and not driver_packages(host)
+        and not any(b"/nvidia-smi\n" in file.read_bytes() for file in lists)
+    )
+
+
 def packaged(host: Host) -> Build | None:
     """The driver that apt installed, if it is whole: modules, libraries and nvidia-smi."""
     packages = driver_packages(host)

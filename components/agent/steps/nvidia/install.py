@@ -27,7 +27,7 @@ def is_ubuntu(host: Host) -> bool:
 def install_driver(host: Host, settings: Spec) -> None:
     apt.finish_interrupted(host)
     # Ubuntu's own archive has the driver. NVIDIA's packages for it have the same names, but are unsigned.
-    if not is_ubuntu(host) or "any" in settings["repositories"]:
+    if not is_ubuntu(host) or ("package" in settings and "any" in settings["repositories"]):
         sources.add_repository(host, REPOSITORY, settings["repositories"])
     apt.update(host)
     present = facts.packaged(host)

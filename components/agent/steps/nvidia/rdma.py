@@ -11,6 +11,7 @@ from . import fabric, facts, install, smi
 DROP_IN = "/etc/systemd/system/containerd.service.d/gpucluster-rdma.conf"
 PEER_MEMORY = "/etc/modules-load.d/gpucluster-nvidia-peermem.conf"
 _MODULES = ["ib_uverbs", "ib_umad", "rdma_ucm"]
+_INFINIBAND = ("0207", "0c06")
 _DMA_BUF_KERNEL = (5, 12)
 
 
@@ -24,7 +25,7 @@ class Rdma(Step):
             for device in pci.devices(self.host)
             if device not in bridges
             and (
-                device.class_code in ("0207", "0c06")
+                device.class_code in _INFINIBAND
                 or (device.vendor == "15b3" and device.class_code == "0200")
                 or self.host.exists(f"{device.folder}/infiniband")
             )
@@ -40,8 +41,12 @@ class Rdma(Step):
 
     def findings(self) -> Iterator[Finding]:
         host = self.host
-        connectx = any(adapter.driver == "mlx5_core" for adapter in self._adapters())
-        modules = _MODULES + (["mlx5_ib"] if connectx else [])
+        adapters, modules = self._adapters(), list(_MODULES)
+        if any(adapter.driver == "mlx5_core" for adapter in adapters):
+            modules.append("mlx5_ib")
+        # The device plugin selects by link type, which it reads from an adapter's network interface.
+        if any(adapter.class_code in _INFINIBAND for adapter in adapters):
+            modules.append("ib_ipoib")
         # Ubuntu's cloud images leave these modules out.
         if install.is_ubuntu(host) and not all(host.succeeds("modinfo", "-n", name) for name in modules):
             yield from apt.packages(host, [f"linux-modules-extra-{facts.kernel(host)}"])

@@ -217,6 +217,22 @@ def test_a_driver_of_another_kind_is_refused(tmp_path, driver, prepare, words):
     assert words in problem
 
 
+def test_an_install_that_was_cut_short_is_finished(tmp_path):
+    host = Machine(tmp_path)
+    host.add_program("nvidia-smi")
+    host.write("/var/lib/dpkg/info/nvidia-driver-cuda.list", "/usr/bin\n/usr/bin/nvidia-smi\n")
+    host.write("/var/lib/dpkg/updates/0001", "")
+    host.up(spec_of())
+    assert "dpkg --configure -a --force-confold" in host.commands
+    assert host.running == (V580, "open")
+
+
+def test_a_mirror_for_debian_does_not_reach_ubuntus_signed_driver(tmp_path):
+    host = Machine(tmp_path, system="ubuntu")
+    host.up(spec_of(top={"site": {"apt": {"nvidiaDriver": {"url": "http://mirror.example/debian13/"}}}}))
+    assert not host.exists("/etc/apt/sources.list.d/gpucluster-nvidia-driver.list")
+
+
 def test_for_the_operators_driver_the_host_drops_nouveau_and_points_the_toolkit_at_it(tmp_path):
     host = Machine(tmp_path)
     host.add_program("update-initramfs")

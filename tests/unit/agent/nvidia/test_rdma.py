@@ -9,7 +9,7 @@ def test_modules_are_loaded_and_kept_and_locked_memory_is_unlimited(tmp_path):
     host = Machine(tmp_path)
     host.up(spec_of(rdma=True))
     modules = host.read("/etc/modules-load.d/gpucluster-rdma.conf").split()
-    assert modules == ["ib_uverbs", "ib_umad", "rdma_ucm", "mlx5_ib"]
+    assert modules == ["ib_uverbs", "ib_umad", "rdma_ucm", "mlx5_ib", "ib_ipoib"]
     assert all(host.exists(f"/sys/module/{name}") for name in modules)
     assert host.read(rdma.DROP_IN) == "[Service]\nLimitMEMLOCK=infinity\n"
     assert "systemctl restart containerd" not in host.commands
