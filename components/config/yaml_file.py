@@ -19,6 +19,7 @@ MAX_VALUES = 100_000
 
 _TAG = "tag:yaml.org,2002:"
 _UNTAGGED = "?"
+_PASTED_SPACE = re.compile(r"(^ *-?|:)\xa0")
 _TOO_DEEP = (f"values are nested more than {MAX_DEPTH} deep.", "Flatten them.")
 _SYNTAX_FIX = 'Check the indentation and the quotes. Text that holds ": " or starts with a sign needs quotes.'
 
@@ -95,7 +96,7 @@ def _check_limits(text: str) -> None:
     """Counts from the parser's events, before anything recurses or expands an alias."""
     anchored: dict[str, tuple[int, int]] = {}
     open_: list[list[Any]] = []  # for each unfinished map or list: its anchor, the count before, its height
-    count = 0
+    count, lines = 0, _lines(text)
     for event in yaml.parse(text, _Composer):
         line, height = _line(event), 0
         if isinstance(event, yaml.CollectionStartEvent):
@@ -106,6 +107,8 @@ def _check_limits(text: str) -> None:
             height = below + 1
             anchored[anchor] = (count - before, height)
         elif isinstance(event, yaml.ScalarEvent):
+            if not event.style and _PASTED_SPACE.search(event.value):
+                _refuse_pasted_space(lines, line, event.end_mark.line + 1 if event.end_mark else line)
             size = 1 + len(event.value) // 100
             anchored[event.anchor or ""] = (size, 0)
             count += size
@@ -126,7 +129,7 @@ def _check_limits(text: str) -> None:
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
     """Never quotes the line, which may hold a secret."""
-    lines = re.split(r"\r\n|\r|\n", text)
+    lines = _lines(text)
     line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
     if "nesting depth" in (error.problem or ""):  # the parser's own limit, which it meets as it looks ahead
         return Unreadable(line, *_TOO_DEEP)
@@ -136,10 +139,24 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
         return Unreadable(
             line, "this line is indented with a tab, which YAML forbids.", "Indent with spaces."
         )
+    if lines[line - 1].lstrip().startswith("```"):
+        return Unreadable(line, "this line is a Markdown code fence.", "Take it out.")
+    _refuse_pasted_space(lines, 1, line)
     found = f"this is not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         found += f", {error.context} from line {error.context_mark.line + 1}"
     return Unreadable(line, f"{found}.", _SYNTAX_FIX)
+
+
+def _refuse_pasted_space(lines: list[str], first: int, last: int) -> None:
+    for number, line in enumerate(lines[first - 1 : last], first):
+        if _PASTED_SPACE.search(line.partition("#")[0]):
+            found = "this line has a no-break space, as text from a web page does, where YAML needs a space."
+            raise Unreadable(number, found, "Type its spaces again.")
+
+
+def _lines(text: str) -> list[str]:
+    return re.split(r"\r\n|\r|\n", text)
 
 
 def _line(part: Any) -> int:
