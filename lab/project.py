@@ -51,6 +51,10 @@ class Project:
         # Through JSON, so that a value used twice does not become an alias.
         self.file.write_text(yaml.safe_dump(json.loads(json.dumps(document)), sort_keys=False))
 
+    def copy_settings(self, example: Path) -> None:
+        settings = yaml.safe_load(example.read_text())["config"]
+        self.write({key.removeprefix("gpucluster:"): value for key, value in settings.items()})
+
     def secret(self, value: str) -> dict[str, str]:
         """The value as it stands in this stack's file once it is encrypted."""
         before = self.file.read_text()

@@ -84,6 +84,7 @@ def cluster_configuration(stack: Stack, cluster: str) -> dict[str, Any]:
         "controlPlaneEndpoint": f"{API_NAME}:{API_PORT}",
         "networking": {"podSubnet": kubernetes.pod_cidr, "serviceSubnet": kubernetes.service_cidr},
         "apiServer": {
+            "certSANs": sorted({name for name in (kubernetes.api_address, *kubernetes.api_names) if name}),
             "extraArgs": [{"name": "encryption-provider-config", "value": ENCRYPTION_FILE}],
             "extraVolumes": [
                 {
@@ -95,21 +96,13 @@ def cluster_configuration(stack: Stack, cluster: str) -> dict[str, Any]:
             ],
         },
     }
-    configuration = patch(ours, kubernetes.patches.cluster)
-    names = [*configuration["apiServer"].get("certSANs", []), kubernetes.api_address, *kubernetes.api_names]
-    configuration["apiServer"]["certSANs"] = sorted({name for name in names if name})
-    return configuration
+    return patch(ours, kubernetes.patches.cluster)
 
 
 def patch(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]:
     """Maps merge by key and lists of named items by name, so that one more flag does not drop ours."""
     merged = dict(ours)
     for key, value in theirs.items():
-        if key in ("extraArgs", "kubeletExtraArgs") and isinstance(value, Mapping):
-            # The shape that kubeadm had until v1beta4, and that most guides still show.
-            value = [{"name": name, "value": setting} for name, setting in value.items()]
-        if key in ("extraArgs", "kubeletExtraArgs") and _is_named_list(value):
-            value = [item | {"value": _flag_text(item.get("value", ""))} for item in value]
         if isinstance(value, Mapping):
             merged[key] = patch(merged.get(key) or {}, value)
         elif _is_named_list(value) and _is_named_list(merged.get(key)):
@@ -118,10 +111,6 @@ def patch(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]:
         elif value is not None:
             merged[key] = value
     return merged
-
-
-def _flag_text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _is_named_list(value: object) -> bool:

@@ -12,7 +12,17 @@ UNITS = "/usr/lib/systemd/system"
 HOOKS = f"{HOME}/modprobe.d"
 MODULE_FACTS = f"{HOME}/modinfo.d"
 SEARCH_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
-MODULES = ("vfio", "vfio_iommu_type1", "vfio_pci", "nouveau", "mlx5_ib", "ib_uverbs", "ib_umad", "rdma_ucm")
+MODULES = (
+    "vfio",
+    "vfio_iommu_type1",
+    "vfio_pci",
+    "nouveau",
+    "mlx5_ib",
+    "ib_uverbs",
+    "ib_umad",
+    "ib_ipoib",
+    "rdma_ucm",
+)
 
 HARDWARE_UNIT = f"""\
 [Unit]

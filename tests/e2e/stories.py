@@ -1,0 +1,57 @@
+"""What the stories on the lab's hosts share."""
+
+import pytest
+
+from lab.cluster import eventually, pod
+from lab.site import why_no_lab
+
+STORY = [pytest.mark.story, pytest.mark.skipif(bool(why_no_lab()), reason=f"no lab: {why_no_lab()}")]
+
+
+def pulse(cluster, *names):
+    """Whatever a restart, a reboot or a systemd reload on these hosts would change."""
+    script = """
+        cat /proc/sys/kernel/random/boot_id
+        systemctl show --property=InvocationID kubelet containerd
+        systemctl show --property=UnitsLoadFinishTimestampMonotonic,GeneratorsFinishTimestampMonotonic
+        ctr -n k8s.io tasks list | awk '$3 == "RUNNING" {print $1}' | sort
+    """
+    return {name: cluster.lab.hosts[name].run(script).stdout for name in names}
+
+
+def settle(cluster):
+    """Wait until no pod is still starting or ending, so that a later difference is the story's doing."""
+
+    def at_rest(found):
+        ready = all(status["ready"] for status in found["status"].get("containerStatuses", []))
+        phase = found["status"]["phase"]
+        return "deletionTimestamp" not in found["metadata"] and (
+            phase == "Succeeded" or (phase == "Running" and ready)
+        )
+
+    eventually(lambda: all(map(at_rest, cluster.get("pods", "--all-namespaces")["items"])), "pods to settle")
+
+
+def node_names(cluster):
+    return {node["metadata"]["name"] for node in cluster.get("nodes")["items"]}
+
+
+def is_joined(host):
+    return host.run("test -e /etc/kubernetes/kubelet.conf", check=False).returncode == 0
+
+
+def fetch_by_name(cluster, server_node, client_node):
+    """What a pod on one node gets from a Service whose pod is on another."""
+    anywhere = {"tolerations": [{"operator": "Exists"}]}
+    service = {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": "web"},
+        "spec": {"selector": {"app": "web"}, "ports": [{"port": 80}]},
+    }
+    serve = "mkdir -p /www; echo hello > /www/index.html; httpd -f -h /www"
+    cluster.apply(service, pod("web", serve, nodeName=server_node, **anywhere))
+    fetch = "until timeout 3 wget -qO- http://web.default.svc.cluster.local 2>/dev/null; do sleep 1; done"
+    answer = cluster.run_pod("client", fetch, nodeName=client_node, **anywhere)
+    cluster.kubectl("delete", "pod/web", "pod/client", "service/web")
+    return answer.strip()

@@ -1,0 +1,151 @@
+import random
+
+import pytest
+
+from components.nodes.names import CONTROL_PLANE_TAINT, ROLE_LABEL, SSH_ANNOTATION
+from components.nodes.retry import can_heal, hint
+from components.nodes.tasks import TaskFailed
+from components.nodes.tasks.drain import drain
+from components.nodes.tasks.labels import patch_for
+from components.nodes.tasks.roster import departures
+from components.nodes.tasks.verify import shortfalls
+
+
+def node(name, address="192.0.2.21", role="worker", ready="True", **allocatable):
+    return {
+        "metadata": {
+            "name": name,
+            "resourceVersion": "1",
+            "labels": {ROLE_LABEL: role},
+            "annotations": {SSH_ANNOTATION: f"{name}.example.com:22"},
+        },
+        "spec": {},
+        "status": {
+            "addresses": [{"type": "InternalIP", "address": address}],
+            "conditions": [{"type": "Ready", "status": ready}],
+            "allocatable": {"cpu": "8", **allocatable},
+        },
+    }
+
+
+def listed(retire=(), **nodes):
+    return {
+        "nodes": {name: {"address": address, "ssh": ssh} for name, (address, ssh) in nodes.items()},
+        "retire": retire,
+    }
+
+
+def test_a_worker_leaves_by_leaving_the_file():
+    assert departures([node("a"), node("b", "192.0.2.22")], listed(b=("192.0.2.22", ""))) == [node("a")]
+
+
+@pytest.mark.parametrize("same_host", [("192.0.2.21", ""), ("192.0.2.99", "a.example.com:22")])
+def test_a_rename_stops_every_departure(same_host):
+    with pytest.raises(TaskFailed, match='a has left the file, but its host is back as "new"'):
+        departures([node("a"), node("b", "192.0.2.22")], listed(new=same_host))
+
+
+@pytest.mark.parametrize("role", ["control-plane", "storage"])
+def test_other_roles_leave_only_when_retired(role):
+    with pytest.raises(TaskFailed, match="list it under `retire`"):
+        departures([node("a", role=role)], listed())
+    assert len(departures([node("a", role=role)], listed(retire=["a"]))) == 1
+
+
+class ApiWithAVm:
+    def __init__(self):
+        self.patches = []
+
+    def get(self, path, **query):
+        metadata = {
+            "name": "virt-launcher-db",
+            "namespace": "team",
+            "labels": {"kubevirt.io": "virt-launcher"},
+        }
+        return {"items": [{"metadata": metadata, "status": {"phase": "Running"}}]}
+
+    def patch(self, path, body):
+        self.patches.append(body)
+
+
+def test_a_vm_is_named_and_not_killed_unless_its_node_is_gone():
+    api = ApiWithAVm()
+    with pytest.raises(
+        TaskFailed, match="a runs virtual machines, which a drain would kill: team/virt-launcher-db"
+    ):
+        drain(api, node("a"), timeout=0)
+    assert api.patches == []
+
+    drain(api, node("a", ready="Unknown"), timeout=0)
+    assert api.patches == [{"spec": {"unschedulable": True}}]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_labels_and_taints_converge_and_spare_those_of_others(seed):
+    choose, live = random.Random(seed), node("a")
+    foreign = {"key": "theirs", "effect": "NoExecute", "timeAdded": "then"}
+    live["spec"]["taints"] = [foreign, {"key": CONTROL_PLANE_TAINT, "effect": "NoSchedule"}]
+    for _ in range(4):
+        labels = {key: choose.choice(["", "x"]) for key in choose.sample("abc", choose.randrange(4))}
+        keys = sorted(choose.sample("abc", choose.randrange(4)))
+        taints = [{"key": key, "effect": "NoSchedule", "value": choose.choice("12")} for key in keys]
+        wanted = {"labels": labels, "taints": taints, "ssh": "a:22"}
+
+        if change := patch_for(live, wanted):
+            for part in ("labels", "annotations"):
+                merged = live["metadata"][part] | change["metadata"][part]
+                live["metadata"][part] = {key: value for key, value in merged.items() if value is not None}
+            live["spec"] = change["spec"]
+
+        assert live["metadata"]["labels"] == labels | {ROLE_LABEL: "worker"}
+        assert sorted(live["spec"]["taints"], key=lambda taint: taint["key"]) == [*taints, foreign]
+        assert patch_for(live, wanted) is None
+
+
+def test_verification_prints_what_was_promised_and_what_is_offered():
+    nodes = [
+        node("good", **{"rdma/hca": "1k", "nvidia.com/gpu": "0"}),
+        node("misnamed", **{"nvidia.com/TU104GL_TESLA_T4": "2"}),
+        node("two-owners", **{"nvidia.com/gpu": "8"}),
+        node("down", ready="Unknown"),
+    ]
+    promised = {
+        "good": {"rdma/hca": 1000, "nvidia.com/gpu": 0},
+        "misnamed": {"nvidia.com/TU104GL_T4": 2},
+        "two-owners": {"nvidia.com/gpu": 0},
+        "down": {},
+        "absent": {},
+    }
+    assert dict(shortfalls(nodes, promised)) == {
+        "misnamed": "should offer 2 nvidia.com/TU104GL_T4, but offers 2 nvidia.com/TU104GL_TESLA_T4",
+        "two-owners": "should offer 0 nvidia.com/gpu, but offers 8 nvidia.com/gpu",
+        "down": "is not Ready",
+        "absent": "is not Ready",
+    }
+
+
+REBOOT = 'Process exited with status 75: running "x":\n'
+REFUSAL = 'Process exited with status 1: running "x":\nProcess exited with status 75:'
+CUT = "wait: remote command exited without exit status or exit signal"
+DIAL = "after 10 failed attempts: dial tcp 192.0.2.1:22: connect: connection refused"
+
+
+@pytest.mark.parametrize(
+    ("errors", "again"),
+    [
+        ([REBOOT], True),
+        ([CUT], True),
+        ([DIAL, DIAL, REBOOT], True),
+        ([DIAL], False),
+        ([REFUSAL], False),
+        ([REFUSAL, DIAL, REBOOT], False),
+        ([CUT] * 6, False),
+    ],
+)
+def test_only_what_can_heal_is_retried(errors, again):
+    assert can_heal(errors) is again
+
+
+def test_a_refused_key_is_not_called_a_silent_host():
+    assert "ssh-add" in hint("after 10 failed attempts: ssh: handshake failed: ssh: unable to authenticate")
+    assert hint(REFUSAL) is None
