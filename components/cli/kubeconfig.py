@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+import yaml
 
 from .stacks import BAD_INPUT, FINDING, FileArgument, JsonOption, StackOption, ask_pulumi, stop
 
@@ -28,11 +29,7 @@ def kubeconfig(
     name, cluster = document["current-context"], document["clusters"][0]["cluster"]
     path = (output or Path.home() / ".kube" / f"gpucluster-{name}.kubeconfig").absolute()
     try:
-        if (
-            path.exists()
-            and f'"{name}-admin"' not in path.read_text(errors="replace")
-            and path.stat().st_size
-        ):
+        if path.exists() and not _holds_only(path.read_text(errors="replace"), f"{name}-admin"):
             stop(f"{path} holds something else, and would be overwritten. Choose another file.", BAD_INPUT)
         _write_private(path, outputs["kubeconfig"])
     except OSError as error:
@@ -47,6 +44,14 @@ def kubeconfig(
         typer.echo(
             f"kubectl goes through {cluster['proxy-url']}, which `gpucluster tunnel` can open.", err=True
         )
+
+
+def _holds_only(text: str, user: str) -> bool:
+    """kubectl rewrites a file as YAML when it sets a namespace, and merges others into it."""
+    try:
+        return not text.strip() or [entry["name"] for entry in yaml.safe_load(text)["users"]] == [user]
+    except (yaml.YAMLError, KeyError, TypeError, ValueError):
+        return False
 
 
 def _write_private(path: Path, text: str) -> None:
