@@ -95,7 +95,7 @@ class Lab:
         return Port("cluster", number).address
 
     def client_command(self, argv: Sequence[str | Path]) -> list[str]:
-        """`argv`, wrapped to run where an operator's computer would be. The machine's proxy is out of reach."""
+        """`argv`, wrapped to run where an operator's computer would be, and without the machine's proxy."""
         enter = ["nsenter", f"--net={network.NAMESPACES / network.CLIENT}"]
         return [*enter, "env", *(f"--unset={name}" for name in PROXY_VARIABLES), "--", *map(str, argv)]
 
@@ -106,7 +106,7 @@ class Lab:
         self._cleanup.enter_context(machine.exclusive())
         machine.clean()
         self._cleanup.callback(machine.clean)
-        self._groups = machine.claim()
+        self._groups = machine.claim(len(self._specs))
         self.work_dir.mkdir()
         self._authorized_key = install.make_key(self.private_key)
         simulated.publish(self.files_dir)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from shutil import rmtree, which
 
+from ..build.commands import run
 from ..errors import LabError
 from ..progress import step
 from . import cgroups, network
@@ -18,6 +19,10 @@ LOCK = Path("/run/gpucluster-lab.lock")
 WORK_DIR = Path("/var/lib/gpucluster-lab")
 CGROUP_RECORD = WORK_DIR / "cgroups"
 CAP_SYS_ADMIN = 21
+MEMORY_PER_HOST = 2 * 2**30
+SPARE_MEMORY = 6 * 2**30
+# What hosts see as the size of their disk. Only what they write takes memory.
+DISK_SIZE = "100G"
 
 
 def why_no_lab() -> str | None:
@@ -64,9 +69,12 @@ def exclusive(*, wait: bool = True) -> Iterator[None]:
         yield
 
 
-def claim() -> list[Path]:
+def claim(host_count: int) -> list[Path]:
     """Make the work folder and the lab's cgroups, recording those first. Needs the lock."""
     WORK_DIR.mkdir(mode=0o700)
+    # Disks in memory spare every image pull its writes, and the clean-up its deletes.
+    if _available_memory() >= SPARE_MEMORY + host_count * MEMORY_PER_HOST:
+        run("mount", "-t", "tmpfs", "-o", f"mode=700,size={DISK_SIZE}", "gpucluster-lab", WORK_DIR)
     groups = cgroups.lab_groups()
     CGROUP_RECORD.write_text("".join(f"{group}\n" for group in groups))
     cgroups.create(groups)
@@ -83,5 +91,12 @@ def clean() -> None:
         # A record that was cut short may end in the name of a parent, which is not ours to empty.
         cgroups.destroy([group for group in recorded if group.name == cgroups.LAB_GROUP])
     network.remove_all()
+    if WORK_DIR.is_mount():
+        run("umount", "--lazy", WORK_DIR)
     if WORK_DIR.exists():
         rmtree(WORK_DIR)
+
+
+def _available_memory() -> int:
+    sizes = dict(line.split()[:2] for line in Path("/proc/meminfo").read_text().splitlines())
+    return int(sizes["MemAvailable:"]) * 1024

@@ -152,8 +152,8 @@ class TestHosts:
         host.run("echo fs.inotify.max_user_watches=5 > /etc/sysctl.d/a.conf")
         ssh(lab, host, "sudo systemctl reboot")
         eventually(lambda: ssh(lab, host, BOOT_ID).stdout not in ("", before))
-        state = "ls /sys/module; sysctl -n net.ipv4.ip_forward fs.inotify.max_user_watches; grep -c img /proc/swaps"
-        assert ssh(lab, host, f"sudo sh -c '{state}'").stdout.split() == ["tun", "0", "5", "1"]
+        state = "ls /sys/module; sysctl -n net.ipv4.ip_forward fs.inotify.max_user_watches; swapon | wc -l"
+        assert ssh(lab, host, f"sudo sh -c '{state}'").stdout.split() == ["tun", "0", "5", "2"]
         host.run("sed -i /swap.img/d /etc/fstab")
         host.reboot()
         assert host.run("swapon --show").stdout == ""
@@ -191,18 +191,21 @@ def install_kubernetes(host, settings):
     host.run(
         f"""set -e
         curl -fsS {url}Release.key > /etc/apt/keyrings/kubernetes.asc
-        echo 'deb [signed-by=/etc/apt/keyrings/kubernetes.asc] {url} /' > /etc/apt/sources.list.d/kubernetes.list
+        echo 'deb [signed-by=/etc/apt/keyrings/kubernetes.asc] {url} /' >> /etc/apt/sources.list
         apt-get update --error-on=any
-        apt-get install -y containerd kubeadm='{settings["kubernetes"]["version"]}-*' kubelet kubectl cri-tools
-        swapoff -a; modprobe br_netfilter; sysctl net.ipv4.ip_forward=1"""
+        apt-get install -y containerd kubeadm='1.34.3-*' kubelet kubectl cri-tools
+        swapoff -a; modprobe br_netfilter; sysctl net.ipv4.ip_forward=1
+        iptables -t nat -A POSTROUTING -s 10.244.0.0/16 ! -d 10.244.0.0/16 -j MASQUERADE"""
     )
     assert f" {host.spec.containerd}." in host.run("containerd --version").stdout
     # containerd 2 still reads this version of the file.
     config = """version = 2
         [plugins."io.containerd.grpc.v1.cri"]
         restrict_oom_score_adj = true
+        cni.bin_dir = "/opt/cni/bin"
         registry.config_path = "/etc/containerd/certs.d"
-        containerd.runtimes.runc = {runtime_type = "io.containerd.runc.v2", options = {SystemdCgroup = true}}"""
+        containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2"
+        containerd.runtimes.runc.options.SystemdCgroup = true"""
     number = host.address.rpartition(".")[2]
     ipam = {"type": "host-local", "subnet": f"10.244.{number}.0/24"}
     plugins = [{"type": "bridge", "isDefaultGateway": True, "ipam": ipam}]

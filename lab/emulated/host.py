@@ -1,0 +1,141 @@
+"""One emulated server, alone with its client in a network namespace that has no way out."""
+
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ..build.commands import install_prerequisites
+from ..errors import LabError
+from ..progress import step
+from ..site import machine
+from ..site.install import SSH_USER
+from ..site.lab import PROXY_VARIABLES
+from . import disk, tools
+
+BOOT_SECONDS = 1200
+BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
+NIC, NVME = "8086:10c9", "1b36:0010"
+# By PCI bus. The second adapter and the second disk have the ids of those that the host needs.
+SLOTS = [
+    ["nvme,drive=root,serial=root,bootindex=0"],
+    [f"igb,netdev=uplink,mac={disk.UPLINK_MAC},romfile="],
+    ["bochs-display,romfile=,addr=0.0,multifunction=on", "qemu-xhci,addr=0.1"],
+    ["igb,romfile="],
+    ["nvme,drive=spare,serial=spare"],
+]
+ROOT_DISK, UPLINK, GPU, SPARE_NIC, SPARE_DISK = (f"0000:0{bus}:00.0" for bus in range(1, len(SLOTS) + 1))
+GPU_USB = GPU.removesuffix("0") + "1"
+NETWORK = f"""
+ip link set lo up
+ip tuntap add uplink mode tap
+ip address add {disk.CLIENT_ADDRESS}/24 dev uplink
+ip link set uplink up
+exec "$@"
+"""
+
+
+class EmulatedHost:
+    """Use it in a `with` block. What it writes to its disk lasts through reboots, and ends with the block."""
+
+    address = disk.ADDRESS
+    ssh_user = SSH_USER
+
+    def __enter__(self) -> "EmulatedHost":
+        machine.check()
+        install_prerequisites()
+        self.system = disk.installed_system()
+        emulator = tools.emulator()
+        with ExitStack() as self._cleanup:
+            self._cleanup.enter_context(machine.exclusive())
+            self.work_dir = Path(
+                self._cleanup.enter_context(TemporaryDirectory(prefix="gpucluster-emulated-"))
+            )
+            (self.work_dir / "known_hosts").write_text(f"{self.address} {self.system.host_key}\n")
+            self._start(emulator)
+            with step("booting the emulated host"):
+                self._wait_for_boot(other_than="")
+            self._cleanup = self._cleanup.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def client_command(self, argv: Sequence[str | Path]) -> list[str]:
+        """`argv`, wrapped to run where it reaches the host and nothing else."""
+        enter = ["nsenter", f"--net=/proc/{self._qemu.pid}/ns/net"]
+        return [*enter, "env", *(f"--unset={name}" for name in PROXY_VARIABLES), "--", *map(str, argv)]
+
+    def run(self, script: str) -> str:
+        """Run a shell script as root, and return what it printed."""
+        result = self._ssh("sudo sh -e", script)
+        if result.returncode:
+            raise LabError(f"`{script}` failed on the emulated host:\n{result.stdout}{result.stderr}")
+        return result.stdout
+
+    def boot_id(self) -> str:
+        return self.run(BOOT_ID)
+
+    def reboot(self) -> None:
+        before = self.boot_id()
+        with step("rebooting the emulated host"):
+            self._ssh("sudo systemctl reboot")
+            self._wait_for_boot(other_than=before)
+
+    def _start(self, emulator: list[str]) -> None:
+        # The namespace has no name and QEMU dies with this process, so a crash leaves neither behind.
+        apart = ["setpriv", "--pdeathsig=KILL", "unshare", "--net", "sh", "-ec", NETWORK, "sh"]
+        with (self.work_dir / "console.log").open("wb") as console:
+            self._qemu = subprocess.Popen(
+                [*apart, *emulator, *_machine(self.system.image)],
+                stdin=subprocess.DEVNULL,
+                stdout=console,
+                stderr=console,
+            )
+        self._cleanup.callback(self._qemu.wait)
+        self._cleanup.callback(self._qemu.kill)
+        # Until then, a client would enter the machine's own network.
+        while self._qemu.poll() is None and Path(f"/proc/{self._qemu.pid}/ns/net").samefile(
+            "/proc/self/ns/net"
+        ):
+            time.sleep(0.01)
+
+    def _wait_for_boot(self, other_than: str) -> None:
+        deadline = time.monotonic() + BOOT_SECONDS
+        while self._qemu.poll() is None and time.monotonic() < deadline:
+            if self._ssh(BOOT_ID).stdout not in ("", other_than):
+                self._ssh("sudo systemctl is-system-running --wait")
+                return
+            time.sleep(2)
+        console = (self.work_dir / "console.log").read_text(errors="replace")[-3000:]
+        raise LabError(f"The emulated host did not come up. Its console ends with:\n{console}")
+
+    def _ssh(self, command: str, given: str = "") -> subprocess.CompletedProcess[str]:
+        ssh = [
+            "ssh",
+            "-F/dev/null",
+            f"-i{self.system.private_key}",
+            "-oIdentityAgent=none",
+            "-oBatchMode=yes",
+        ]
+        ssh += [f"-oUserKnownHostsFile={self.work_dir}/known_hosts", "-oStrictHostKeyChecking=yes"]
+        ssh += ["-oConnectTimeout=60", "-oServerAliveInterval=20", f"{self.ssh_user}@{self.address}", command]
+        return subprocess.run(self.client_command(ssh), input=given, capture_output=True, text=True)
+
+
+def _machine(image: Path) -> list[str]:
+    options = [
+        *("-nodefaults", "-display", "none", "-serial", "stdio", "-accel", "tcg", "-smp", "1", "-m", "1G"),
+        # This processor has AMD's virtualisation, which QEMU emulates, so the host gets a real /dev/kvm.
+        *("-machine", "q35,kernel-irqchip=split", "-cpu", "qemu64,+svm,+npt,+rdrand"),
+        *("-device", "intel-iommu,intremap=on"),
+        *("-drive", f"id=root,if=none,format=raw,snapshot=on,file={str(image).replace(',', ',,')}"),
+        *("-blockdev", "null-co,node-name=spare,read-zeroes=on"),
+        *("-netdev", "tap,id=uplink,ifname=uplink,script=no,downscript=no"),
+    ]
+    for bus, functions in enumerate(SLOTS, 1):
+        options += ["-device", f"pcie-root-port,id=port{bus},chassis={bus},addr={bus}.0"]
+        options += [word for function in functions for word in ("-device", f"{function},bus=port{bus}")]
+    return options

@@ -1,0 +1,135 @@
+"""The agent on a real kernel, with GRUB, an IOMMU and vfio-pci. The tests are one story, in order."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from lab.emulated import EmulatedHost, tools
+from lab.emulated.host import GPU, GPU_USB, NIC, NVME, ROOT_DISK, SPARE_DISK, SPARE_NIC, UPLINK
+from lab.progress import step
+from lab.site import why_no_lab
+from lab.toolchain import ensure_pulumi
+
+pytestmark = pytest.mark.skipif(why_no_lab() is not None, reason=str(why_no_lab()))
+
+CHECKOUT = Path(__file__).parents[2]
+SPARES = [{"device": NIC, "count": 1}, {"device": NVME, "count": 1}]
+STOCK = {ROOT_DISK: "nvme", UPLINK: "igb", GPU: "", GPU_USB: "xhci_hcd", SPARE_NIC: "igb", SPARE_DISK: "nvme"}
+BOUND = STOCK | dict.fromkeys([GPU, GPU_USB, SPARE_NIC, SPARE_DISK], "vfio-pci")
+
+
+class Project:
+    def __init__(self, host, toolchain):
+        self.host, self.toolchain, self.folder = host, toolchain, host.work_dir / "project"
+        shutil.copytree(CHECKOUT / "components", self.folder / "components")
+        shutil.copy(CHECKOUT / "lab/emulated/program.py", self.folder / "__main__.py")
+        (self.folder / "Pulumi.yaml").write_text("name: emulated\nruntime: python\n")
+        self.env = {name: value for name, value in os.environ.items() if name != "SSH_AUTH_SOCK"}
+        self.env |= toolchain.env | {
+            "PULUMI_BACKEND_URL": self.folder.as_uri(),
+            "PULUMI_CONFIG_PASSPHRASE": "lab",
+        }
+        assert self.pulumi("stack", "init").returncode == 0
+
+    def pulumi(self, *arguments):
+        command = self.host.client_command(
+            [self.toolchain.pulumi, *arguments, "--non-interactive", "-s", "test"]
+        )
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.run(command, cwd=self.folder, env=self.env, **output)
+
+    def up(self, host_devices, *options, generation=0):
+        node = {"address": self.host.address, "hostKey": self.host.system.host_key, "generation": generation}
+        pool = {
+            "gpu": {"device": tools.GPU, "count": 1},
+            "hostDevices": host_devices,
+            "nodes": {"vm-1": node},
+        }
+        ssh = {"user": self.host.ssh_user, "privateKey": self.host.system.private_key.read_text()}
+        stack = {"topology": "passthrough", "ssh": ssh, "pools": {"vms": pool}}
+        (self.folder / "stack.json").write_text(json.dumps(stack))
+        with step("pulumi up"):
+            return self.pulumi("up", "--yes", "--skip-preview", *options)
+
+
+@pytest.fixture(scope="module")
+def project():
+    toolchain = ensure_pulumi()
+    with EmulatedHost() as host:
+        yield Project(host, toolchain)
+
+
+@pytest.fixture
+def host(project):
+    return project.host
+
+
+def drivers(host):
+    links = host.run("find /sys/bus/pci/devices/*/ -maxdepth 1 -name driver -printf '%h %l\\n'")
+    found = {Path(device).name: Path(driver).name for device, driver in map(str.split, links.splitlines())}
+    return {address: found.get(address, "") for address in STOCK}
+
+
+def boots(host):
+    return len(json.loads(host.run("journalctl --list-boots --output=json")))
+
+
+def written_files(host):
+    return host.run("find /boot /etc/default /etc/modprobe.d /etc/systemd -type f -printf '%p %T@\\n' | sort")
+
+
+def test_the_uplink_and_the_root_disk_are_refused_before_anything_changes(project, host):
+    before = written_files(host)
+    result = project.up([{"device": NIC, "count": 2}, {"device": NVME, "count": 1, "addresses": [ROOT_DISK]}])
+    assert result.returncode != 0, result.stdout
+    assert f"{UPLINK} ({NIC}, igb): the host needs it" in result.stdout
+    assert f"is the uplink, with the node's address {host.address}" in result.stdout
+    assert f"{ROOT_DISK} ({NVME}, nvme): the host needs it" in result.stdout
+    assert "is the root disk" in result.stdout
+    assert (written_files(host), drivers(host)) == (before, STOCK)
+
+
+def test_one_up_changes_the_kernel_line_reboots_once_and_binds(project, host):
+    assert host.run("ls /sys/kernel/iommu_groups") == ""
+    result = project.up(SPARES)
+    assert result.returncode == 0, result.stdout
+    line = host.run("cat /proc/cmdline").split()
+    assert {"intel_iommu=on", "iommu=pt", "console=ttyS0"} <= set(line) and "intel_iommu=off" not in line
+    assert boots(host) == 2
+    assert drivers(host) == BOUND
+    assert len(host.run("ls -d /dev/vfio/[0-9]*").split()) == 3
+
+
+def test_after_another_reboot_the_devices_are_still_bound(host):
+    host.reboot()
+    assert drivers(host) == BOUND
+    assert "nouveau" not in host.run("cat /proc/modules")
+    assert host.run("systemctl --failed --no-legend") == ""
+
+
+def test_a_second_up_does_nothing_even_when_the_agent_runs_again(project, host):
+    def state():
+        return host.boot_id(), written_files(host), host.run("grep ' vfio: ' /var/log/gpucluster.log")
+
+    before = state()
+    result = project.up(SPARES, "--expect-no-changes")
+    assert result.returncode == 0, result.stdout
+    result = project.up(SPARES, generation=1)
+    assert result.returncode == 0, result.stdout
+    assert json.loads(host.run("cat /var/lib/gpucluster/spec.json"))["node"]["generation"] == 1
+    assert state() == before
+
+
+def test_a_device_goes_back_to_the_host_but_not_from_under_a_vm(project, host):
+    group = Path(host.run(f"readlink /sys/bus/pci/devices/{SPARE_NIC}/iommu_group").strip()).name
+    host.run(f"systemd-run --unit=vm --service-type=exec -p StandardInput=file:/dev/vfio/{group} sleep 1h")
+    result = project.up(SPARES[1:], generation=1)
+    assert result.returncode != 0 and "(sleep) holds it" in result.stdout, result.stdout
+    host.run("systemctl stop vm")
+    result = project.up(SPARES[1:], generation=1)
+    assert result.returncode == 0, result.stdout
+    assert drivers(host) == BOUND | {SPARE_NIC: "igb"}
