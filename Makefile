@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := venv/bin
 
-.PHONY: install demo demo-stop test e2e docs
+.PHONY: install demo demo-stop test e2e e2e-long real-charts docs
 
 install: venv/installed
 
@@ -27,7 +27,13 @@ test: install
 
 # One lab runs at a time, so a demo that is still up goes first.
 e2e: demo-stop
-	$(BIN)/pytest -v --durations=15 tests/e2e
+	$(BIN)/pytest -v --durations=15 -m "not long" tests/e2e
+
+e2e-long: demo-stop
+	$(BIN)/pytest -v --durations=15 -m long tests/e2e
+
+real-charts: demo-stop
+	GPUCLUSTER_REAL_CHARTS="$(CHARTS)" $(BIN)/pytest -v tests/charts
 
 docs: install
 	$(BIN)/python -m components.config.reference

@@ -8,6 +8,7 @@ import pulumi_kubernetes as k8s
 from .config.inventory import Node
 from .config.modes import MODES, modes_in, uses_operator
 from .config.stack import Stack
+from .gpu import hami
 from .gpu import host_spec as container_hosts
 from .gpu import nodes as container_nodes
 from .gpu.feature import ContainerGpus
@@ -81,4 +82,6 @@ def additions_to(stack: Stack, node: Node) -> Additions:
         labels=gshare.node_labels(stack, node),
         taints=tuple(gshare.node_taints(stack, node)),
         offers=container_nodes.offers(stack, node) | vm_nodes.offers(stack, node),
+        uncounted=vm_nodes.uncounted(stack, node),
+        plugin=hami.plugin_on(stack, node),
     )

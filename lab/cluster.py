@@ -65,7 +65,11 @@ class Cluster(Project):
 
     def run_pod(self, name: str, script: str, limits: Mapping[str, int] | None = None, **spec: Any) -> str:
         """Run a shell script to its end in a pod with this `spec`, and return what it printed."""
-        self.apply(pod(name, script, limits, restartPolicy="Never", **spec))
+        return self.run_to_end(pod(name, script, limits, restartPolicy="Never", **spec))
+
+    def run_to_end(self, manifest: Mapping[str, Any]) -> str:
+        name = manifest["metadata"]["name"]
+        self.apply(manifest)
         ended = ("Succeeded", "Failed")
         try:
             eventually(lambda: self.get("pod", name)["status"]["phase"] in ended, f"the end of pod {name}")

@@ -16,6 +16,10 @@ _PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _SERVING_FILES = (f"{PKI}/apiserver.crt", f"{PKI}/apiserver.key")
 
 
+def is_ready(host: Host, address: str) -> bool:
+    return as_guest(host, address).ask("GET", "/readyz").status == 200
+
+
 def require_api(host: Host, address: str, timeout: float = 45) -> None:
     answer = as_guest(host, address).await_status("/readyz", 200, timeout=timeout)
     if answer.status != 200:
@@ -61,6 +65,8 @@ def reconfigure(host: Host, spec: Spec, record: Record) -> None:
             *("kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", "--namespace=kube-system"),
             *("patch", "daemonset", "kube-proxy", "--patch", json.dumps(change)),
         )
+    record.control_plane = digests(spec)
+    record.save(host)
 
 
 def _rewrite_pods(host: Host, node: Spec, edited: set[str], phase: Callable[..., None]) -> None:

@@ -62,6 +62,8 @@ def main(argv: Sequence[str]) -> int:
             answer = _ACTIONS[action](host, request)
             if action == "secrets":
                 _install(host, archive)
+            if action == "reset" and not host.exists(AGENT_PATH):
+                _drop_other_uploads(archive)
         if answer is not None:
             print(json.dumps(answer))  # Not through the log: it may hold keys.
     except Rebooting as news:
@@ -89,8 +91,12 @@ def _alone_and_detached() -> Iterator[None]:
 
 
 def _install(host: Host, archive: Path) -> None:
-    """Keep a copy that only root can change, for units that run at boot, and drop earlier uploads."""
+    """Keep a copy that only root can change, for units that run at boot."""
     host.write(AGENT_PATH, archive.read_bytes())
+    _drop_other_uploads(archive)
+
+
+def _drop_other_uploads(archive: Path) -> None:
     for upload in archive.parent.glob(f"{COPY_PREFIX}*.pyz"):
         if upload != archive:
             upload.unlink()

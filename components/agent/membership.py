@@ -21,20 +21,28 @@ def become_member(host: Host, spec: Spec) -> None:
             "the host was prepared for other settings. Raise this node's `generation` and run again."
         )
     runner = Runner(host, host_spec, record, STEPS)
-    is_control_plane = "kubeadm" in spec
     if is_member(host, record):
-        runner.restart_what_changed()
-        if is_control_plane:
-            control_plane.require_api(host, spec["node"]["address"])
-            control_plane.reconfigure(host, spec, record)
+        _update(host, spec, record, runner)
     else:
         _enter(host, spec, record, {**spec["firstLabels"], **spec["labels"], **runner.labels()})
-    if is_control_plane:
-        record.control_plane = control_plane.digests(spec)
     record.phase = "member"
     record.save(host)
     host.remove(PERMIT_PATH)
     _set_labels(host, record, {**spec["labels"], **runner.labels()})
+
+
+def _update(host: Host, spec: Spec, record: Record, runner: Runner) -> None:
+    if "kubeadm" not in spec:
+        runner.restart_what_changed()
+        return
+    address = spec["node"]["address"]
+    # Restarts come last if they can: a kubelet that has just started takes minutes to replace a static pod.
+    if not control_plane.is_ready(host, address):
+        runner.restart_what_changed()
+        control_plane.require_api(host, address)
+    control_plane.reconfigure(host, spec, record)
+    runner.restart_what_changed()
+    control_plane.require_api(host, address)
 
 
 def _enter(host: Host, spec: Spec, record: Record, labels: Spec) -> None:
@@ -56,6 +64,7 @@ def _enter(host: Host, spec: Spec, record: Record, labels: Spec) -> None:
         kubeadm.join(host, spec, registration, resuming)
     if is_control_plane:
         control_plane.require_api(host, spec["node"]["address"], timeout=240)
+        record.control_plane = control_plane.digests(spec)
 
 
 def _set_labels(host: Host, record: Record, labels: Spec) -> None:

@@ -36,3 +36,10 @@ def listening_ports(host: Host) -> set[int]:
         for line in (host.read(f"/proc/net/{table}") or "").splitlines()
     ]
     return {int(row[1].rpartition(":")[2], 16) for row in rows if len(row) > 3 and row[3] == "0A"}
+
+
+def source_towards(host: Host, address: str) -> str | None:
+    """The address that this host sends from, on its way to another."""
+    found = host.attempt("ip", "-json", "route", "get", address)
+    entries = json.loads(found.stdout or "[]") if found.returncode == 0 else []
+    return entries[0].get("prefsrc") if entries else None

@@ -18,10 +18,10 @@ _CLUSTER_RULE = re.compile(r"KUBE-|FLANNEL-|CNI-")
 
 def reset(host: Host, request: Spec) -> None:
     record = load_record(host)
+    if not record.cluster:
+        return
     if (record.cluster, record.node) != (request["cluster"], request["node"]):
-        say(
-            host, f"{request['node']}: the host does not record this cluster and name, so it is left as it is"
-        )
+        say(host, f"{request['node']}: the host is now another node, so it is left as it is")
         return
     if request.get("authority", record.authority) != record.authority:
         say(

@@ -11,6 +11,7 @@ from .report import say, warn
 from .step import Change, Impact, Note, Reboot, Spec, Step
 
 _REJOIN = "take the node out of the file, run `pulumi up`, and add it again"
+_PER_NODE = ("role", "address", "gpu.mode", "gpu.profile")
 
 
 class Runner:
@@ -117,7 +118,8 @@ class Runner:
             return []
         return [
             f'`{key}` is now "{self.spec["fixed"].get(key, "unset")}", but this node joined with '
-            f'"{joined_with}", and this release cannot change that on a live node. Put the old value back.'
+            f'"{joined_with}", and this release cannot change that on a live node. Put the old value back'
+            + (f"; or {_REJOIN}." if key in _PER_NODE else ".")
             for key, joined_with in self.record.fixed.items()
             if self.spec["fixed"].get(key) != joined_with
         ]

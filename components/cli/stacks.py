@@ -1,12 +1,16 @@
 """Which stack a command is about, and what Pulumi knows of it."""
 
+import os
 import subprocess
+import sys
+from getpass import getpass
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
 FINDING, BAD_INPUT = 1, 2
+_PASSPHRASE = "PULUMI_CONFIG_PASSPHRASE"
 
 FileArgument = Annotated[Path | None, typer.Argument(help="A stack file.", show_default=False)]
 StackOption = Annotated[
@@ -29,11 +33,18 @@ def ask_pulumi(file: Path | None, stack: str | None, *arguments: str) -> str:
         if not (file.is_file() and file.name.startswith("Pulumi.") and file.stem != "Pulumi"):
             stop(f"{file} is not a stack's file, such as stacks/Pulumi.prod.yaml.", BAD_INPUT)
         stack, folder = file.stem.removeprefix("Pulumi."), file.parent
+    command = ["pulumi", *arguments, *([f"--stack={stack}"] if stack else [])]
+    result = _run(command, folder, {})
+    # Pulumi asks for nothing while its output is read by a program.
+    if result.returncode != 0 and _PASSPHRASE in result.stderr and sys.stdin.isatty():
+        result = _run(command, folder, {_PASSPHRASE: getpass("The stack's passphrase: ")})
+    if result.returncode != 0:
+        stop(f"`pulumi {' '.join(arguments)}` failed:\n{result.stderr.strip()}", BAD_INPUT)
+    return result.stdout
+
+
+def _run(command: list[str], folder: Path | None, env: dict[str, str]) -> subprocess.CompletedProcess[str]:
     try:
-        command = ["pulumi", *arguments, *([f"--stack={stack}"] if stack else [])]
-        result = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True)
+        return subprocess.run(command, cwd=folder, env=os.environ | env, capture_output=True, text=True)
     except FileNotFoundError:
         stop("`pulumi` is not on the PATH. Install it: https://www.pulumi.com/docs/install/", BAD_INPUT)
-    if result.returncode != 0:
-        stop(f"`pulumi {' '.join(arguments)}` failed, as it says above.", BAD_INPUT)
-    return result.stdout

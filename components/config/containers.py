@@ -6,6 +6,7 @@ from .gpu import Gpu, ModeName
 from .modes import FOUND_BY_OPERATOR, MODE_LABEL, MODES, modes_in
 from .pools import Pool
 from .stack import Stack
+from .versions import OPERATOR_DRIVER
 
 HAMI_LABEL = "gpu"
 SHARING_LABEL = "gpucluster.io/gpu-sharing"
@@ -70,6 +71,12 @@ def mode_labels(stack: Stack, pool: Pool) -> dict[str, str]:
     if pool.rdma:
         labels[RDMA_LABEL] = "true"
     return labels
+
+
+def operator_driver_version(stack: Stack) -> str:
+    """One driver container serves all pools that leave their driver to the operator."""
+    drivers = [pool.driver for _, pool, _ in container_pools(stack) if pool.driver.install == "operator"]
+    return next((driver.version for driver in drivers if driver.version), OPERATOR_DRIVER)
 
 
 def override(stack: Stack, addon: str, path: str, ours: Any = None) -> Any:

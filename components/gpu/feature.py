@@ -57,7 +57,7 @@ class ContainerGpus(Feature):
         namespace = self.namespace(OPERATOR_NAMESPACE, labels)
         chart = operator_chart(stack, vm_values)
         if image := driver_image(chart):
-            pulumi.log.info(f"Driver containers pull {image}, with the node's OS such as ubuntu24.04.", self)
+            pulumi.log.info(f"Driver containers pull {image}, with an OS such as ubuntu24.04.", self)
         # An upgrade's ClusterPolicy is checked before the hook has upgraded its CRD.
         return self.install(chart, namespace, *after, skip_await=True, disable_openapi_validation=True)
 

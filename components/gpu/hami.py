@@ -4,15 +4,18 @@ import json
 from typing import Any
 
 from ..config.containers import HAMI_SELECTOR, container_pools
-from ..config.hami_nodes import node_settings, pool_settings, user_entries
+from ..config.hami_nodes import node_settings
+from ..config.inventory import Node
 from ..config.stack import Stack
 from ..config.versions import HAMI_CERTGEN
 from ..kube.addon import Chart, chart_for, controller_tolerations
-from .plugins import ANY_TAINT, RUNTIME_CLASS, SETTINGS_ANNOTATION, digest, rolling_update
+from .plugins import ANY_TAINT, RUNTIME_CLASS, digest, rolling_update
 
 HAMI_NAMESPACE = "hami-system"
 NODE_CONFIG = "hami-node-config"
 IGNORED_BY_HAMI = {"hami.io/webhook": "ignore"}
+# The operator turns this label off while it reloads the driver, which HAMi's plugin would hold open.
+_PAUSED_FOR_DRIVER = {"nvidia.com/gpu.deploy.client": "true"}
 
 
 def hami_chart(stack: Stack) -> Chart:
@@ -24,6 +27,17 @@ def node_config(stack: Stack) -> dict[str, str]:
     """Kept apart from the release, so that a new node costs no Helm upgrade and is listed before it joins."""
     entries = [node_settings(stack, node) for node in stack.nodes if node.mode == "hami"]
     return {"config.json": json.dumps({"nodeconfig": entries}, indent=2) + "\n"}
+
+
+def plugin_on(stack: Stack, node: Node) -> dict[str, str] | None:
+    """The plugin reads its node's entry once, so it restarts when that changes, and only there."""
+    if node.mode != "hami":
+        return None
+    return {
+        "namespace": HAMI_NAMESPACE,
+        "selector": "app.kubernetes.io/component=hami-device-plugin",
+        "settings": digest(node_settings(stack, node)),
+    }
 
 
 def scheduler_name(chart: Chart) -> str:
@@ -59,11 +73,8 @@ def _official_image(repository: str, tag: str) -> dict[str, str]:
 def _plugin(stack: Stack) -> dict[str, Any]:
     pools = container_pools(stack, "hami")
     operator_driver = any(pool.driver.install == "operator" for _, pool, _ in pools)
-    # The plugin reads its settings once. The digest leaves the node lists out, or a new node would
-    # restart every plugin.
-    settings = [{name: pool_settings(stack, gpu) for name, _, gpu in pools}, user_entries(stack)]
     return {
-        "nvidiaNodeSelector": HAMI_SELECTOR,
+        "nvidiaNodeSelector": HAMI_SELECTOR | (_PAUSED_FOR_DRIVER if operator_driver else {}),
         "tolerations": ANY_TAINT,
         "runtimeClassName": RUNTIME_CLASS,
         "createRuntimeClass": False,
@@ -71,7 +82,6 @@ def _plugin(stack: Stack) -> dict[str, Any]:
         "nvidiaDriverRoot": "/run/nvidia/driver" if operator_driver else "/",
         "gpuOperatorToolkitReady": {"enabled": operator_driver},
         "nodeConfiguration": {"externalConfigName": NODE_CONFIG},
-        "podAnnotations": {SETTINGS_ANNOTATION: digest(settings)},
         "service": {"type": "ClusterIP"},
         "updateStrategy": rolling_update(stack),
     }

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..config import versions
 from ..config.catalogue import Card, find_card
+from ..config.containers import override
 from ..config.driver import Driver, support_for
 from ..config.inventory import Node
 from ..config.modes import MODES
@@ -21,9 +22,10 @@ def host_sections(stack: Stack, node: Node) -> dict[str, Any]:
     if card is None:
         raise ValueError(f"pools.{node.pool_name}.gpu.device: {gpu.device} is not an NVIDIA card.")
     source = {"repositories": _driver_repositories(stack)} if driver.install == "apt" else {}
+    own_image = driver.install == "operator" and override(stack, "gpuOperator", "driver.repository")
     sections: dict[str, Any] = {
         "nvidiaCards": {"device": card.id, "count": gpu.count},
-        "nvidiaDriver": _driver(driver, card) | source,
+        "nvidiaDriver": _driver(driver, card) | source | ({"ownImage": True} if own_image else {}),
         "nvidiaToolkit": _toolkit(stack, driver),
     }
     # The operator's containers bring their own Fabric Manager, persistence and device links.

@@ -5,9 +5,15 @@ from typing import Any
 
 import yaml
 
-from ..config.containers import container_pools, only_hami, replicas, time_slicing_config, uses_hami
+from ..config.containers import (
+    container_pools,
+    only_hami,
+    operator_driver_version,
+    replicas,
+    time_slicing_config,
+    uses_hami,
+)
 from ..config.stack import Stack
-from ..config.versions import OPERATOR_DRIVER
 from ..kube.addon import Chart, chart_for, controller_tolerations
 from ..kube.merge import deep_merge
 from .plugins import ANY_TAINT, max_unavailable
@@ -50,7 +56,7 @@ def operator_chart(stack: Stack, vm_values: Mapping[str, Any]) -> Chart:
 
 
 def driver_image(chart: Chart) -> str | None:
-    """The driver container's image, up to the OS that the operator appends on each node."""
+    """The driver container's image, up to the OS that the operator appends."""
     driver = chart.values.get("driver")
     if not isinstance(driver, dict) or not driver.get("enabled") or not driver.get("version"):
         return None
@@ -65,8 +71,10 @@ def _driver(stack: Stack) -> dict[str, Any]:
         return {"enabled": False}
     return {
         "enabled": True,
-        "version": next((driver.version for driver in drivers if driver.version), OPERATOR_DRIVER),
+        "version": operator_driver_version(stack),
         "kernelModuleType": next((driver.modules for driver in drivers if driver.modules), "auto"),
+        # Else a new version has the operator delete the GPU pods of one node after another.
+        "upgradePolicy": {"autoUpgrade": False},
     }
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from datetime import datetime, timezone
 from functools import cache
 from typing import Any
@@ -23,6 +23,7 @@ from .logins import Keyring
 from .member_spec import Additions, wanted_labels, wanted_taints
 from .node import Node, Shared
 from .pki import Identity
+from .tasks.verify import SOME
 from .tokens import JoinTokens
 
 
@@ -62,7 +63,7 @@ class Fleet:
             self._nodes.append(Node(node, additions[node.name], self._shared, list(self.control_planes)))
             if member := self._nodes[-1].member:
                 self.control_planes.append(member)
-        self.control_planes[-1].stdout.apply(lambda _: self.kubeconfig).apply(_warn_if_down)
+        _in_the_background(_warn_if_down(self.control_planes[-1], self.kubeconfig))
 
     def add_workers(self, needed_by_mode: Mapping[str, Sequence[pulumi.Resource]]) -> None:
         """A GPU node joins after what its mode's plugin reads at its start."""
@@ -73,7 +74,9 @@ class Fleet:
         leaves = [node.leave for node in self._nodes]
         self._teardown(leaves)
         self._roster = self._register_roster(leaves)
-        self._labels = self._register_labels([node.member for node in self._nodes if node.member])
+        members = [node.member for node in self._nodes if node.member]
+        settings = [resource for needed in needed_by_mode.values() for resource in needed]
+        self._labels = self._register_labels([*members, *settings])
 
     def verify(self, after: Sequence[pulumi.Resource]) -> None:
         """The last step of an `up`, and so the first of a destroy, which `protect` stops there."""
@@ -81,7 +84,7 @@ class Fleet:
             mode="json", exclude_defaults=True, exclude={"protect", "ssh", "retire"}
         )
         request = {
-            "nodes": {node.name: dict(self._additions[node.name].offers) for node in self._active},
+            "nodes": {node.name: _promised(self._additions[node.name]) for node in self._active},
             "lookup": {
                 "node": max(self._active, key=lambda node: node.role == "worker").name,
                 "name": f"kubernetes.default.svc.{cluster_domain(self._stack)}",
@@ -89,10 +92,18 @@ class Fleet:
             },
             "settings": digest(settings),
         }
-        after = [self._roster, self._labels, *after]
-        self._task(
-            "verify", request, {"kubeconfig": self.kubeconfig}, after, protect=self._stack.protect or None
+        protect = self._stack.protect or None
+        # One bad worker keeps `verify` out of the state. This then stops a destroy short of the add-ons.
+        guard = pulumi.ComponentResource(
+            "gpucluster:nodes:Protection",
+            f"{self._prefix}protection",
+            opts=pulumi.ResourceOptions(parent=self._parent, depends_on=after, protect=protect),
         )
+        guard.register_outputs({})
+        after = [self._roster, self._labels, *after]
+        verified = self._task("verify", request, {"kubeconfig": self.kubeconfig}, after, protect=protect)
+        if not pulumi.runtime.is_dry_run():
+            _in_the_background(_stop_unless_run(verified))
 
     def _identity(self) -> local.Command:
         keyring = Keyring()
@@ -140,19 +151,24 @@ class Fleet:
             "hosts": self._logins(keyring),
         }
         secrets = {"keys": keyring.keys, "kubeconfig": self.kubeconfig}
-        return self._task("roster", request, secrets, [*self.control_planes, *leaves])
+        after = [*self.control_planes, *leaves]
+        opts = pulumi.ResourceOptions(
+            parent=self._parent, depends_on=after, hooks=self._shared.hooks.warnings
+        )
+        return task(f"{self._prefix}roster", request, secrets, opts, create="roster")
 
-    def _register_labels(self, members: Sequence[pulumi.Resource]) -> local.Command:
+    def _register_labels(self, after: Sequence[pulumi.Resource]) -> local.Command:
         request = {
             node.name: {
                 "labels": wanted_labels(node, self._additions[node.name]),
                 "taints": wanted_taints(node, self._additions[node.name]),
                 "ssh": f"{node.login.host}:{node.login.port}",
                 "generation": node.generation,
+                "plugin": self._additions[node.name].plugin,
             }
             for node in self._active
         }
-        return self._task("labels", request, {"kubeconfig": self.kubeconfig}, members)
+        return self._task("labels", request, {"kubeconfig": self.kubeconfig}, after)
 
     def _task(
         self,
@@ -192,8 +208,26 @@ class Fleet:
             Tunnel(logins, api_address(self._stack), complain).serve_in_background(listener)
 
 
-async def _warn_if_down(kubeconfig: str) -> None:
+def _promised(additions: Additions) -> dict[str, int | str]:
+    return {**dict.fromkeys(additions.uncounted, SOME), **additions.offers}
+
+
+def _in_the_background(work: Awaitable[None]) -> None:
+    """The program does not end before it, and fails with it."""
+    pulumi.Output.all(work)
+
+
+async def _stop_unless_run(last: local.Command) -> None:
+    """With `--continue-on-error`, the engine deletes what skipped steps still depend on, and corrupts the
+    state. It deletes nothing after a program that failed."""
+    if not await last.interpreter.is_known():
+        raise pulumi.RunError("A step failed, so the cluster is not verified, and nothing more is removed.")
+
+
+async def _warn_if_down(joined: remote.Command, secret: pulumi.Output[str]) -> None:
     """An `up` with nothing to change would otherwise say nothing of it."""
+    if not await joined.stdout.is_known() or not (kubeconfig := await secret.future()):
+        return
     try:
         await asyncio.to_thread(ApiClient(kubeconfig, patience=0, timeout=5).get, "/readyz")
     except ApiError as error:

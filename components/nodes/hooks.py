@@ -25,6 +25,9 @@ class HostHooks:
         self._prefix, self._reboot_timeout = prefix, reboot_timeout
         self._first_failure: dict[str, float] = {}
         self._warnings = pulumi.ResourceHook(f"{prefix}show-warnings", _show_warnings)
+        self.warnings = pulumi.ResourceHookBinding(
+            after_create=[self._warnings], after_update=[self._warnings]
+        )
         self.binding = pulumi.ResourceHookBinding(
             after_create=[self._warnings],
             after_update=[self._warnings],
@@ -60,6 +63,8 @@ class HostHooks:
             if advice := retry.hint(args.errors[0]):
                 pulumi.log.warn(f"{args.name}: {advice}")
             return False
+        if retry.began_reboot(args.errors[0]):
+            self._first_failure.pop(args.urn, None)
         waited = time.monotonic() - self._first_failure.setdefault(args.urn, time.monotonic())
         if waited > self._reboot_timeout:
             pulumi.log.warn(

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..agent.api import API_NAME
+from ..agent.record import digest
+from ..config.containers import override
 from ..config.inventory import Node
 from ..config.modes import MODES
 from ..config.stack import Stack
@@ -70,12 +72,16 @@ def _fixed(stack: Stack, node: Node) -> dict[str, str]:
         "kubernetes.podCidr": stack.kubernetes.pod_cidr,
         "kubernetes.serviceCidr": stack.kubernetes.service_cidr,
         "kubernetes.patches.cluster.networking.dnsDomain": cluster_domain(stack),
+        # Nodes that restart would take the new one, and lose the others.
+        "addons.flannel.values.flannel.backend": str(override(stack, "flannel", "flannel.backend", "vxlan")),
         "role": node.role,
     }
     if node.role == "control-plane":
         fixed["address"] = node.address  # It is in etcd's member list and in certificates.
     if node.mode:
         fixed["gpu.mode"] = node.mode
+    if node.mode == "mig" and node.pool.gpu:
+        fixed["gpu.profile"] = node.pool.gpu.profile or ""  # Slices would be cut anew under their pods.
     return fixed
 
 
@@ -111,6 +117,8 @@ def _containerd(stack: Stack, node: Node) -> dict[str, Any]:
         "environment": proxy_variables(stack, node),
         "settings": stack.containerd.settings,
     }
+    if stack.site.ca_bundle:
+        section["trust"] = digest(stack.site.ca_bundle)
     return section | ({"package": stack.containerd.package} if stack.containerd.install == "apt" else {})
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import pulumi
@@ -26,12 +27,13 @@ def task(
     **arguments: Any,
 ) -> local.Command:
     """`create` or `delete` names the task. Its secrets go apart, so that a preview can show the request."""
-    text = pulumi.Output.all(**secrets).apply(lambda known: json.dumps(known, sort_keys=True))
+    text: pulumi.Input[str] = pulumi.Output.all(**secrets).apply(partial(json.dumps, sort_keys=True))
+    hidden: pulumi.Output[str] = pulumi.Output.secret(text)
     return local.Command(
         name,
         interpreter=["/bin/sh", "-c", _LAUNCHER, "gpucluster"],
         stdin=as_request(request),
-        environment={SECRETS_VARIABLE: pulumi.Output.secret(text)},
+        environment={SECRETS_VARIABLE: hidden},
         add_previous_output_in_env=False,
         opts=opts,
         **arguments,

@@ -24,6 +24,10 @@ class Additions:
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Taint, ...] = ()
     offers: Mapping[str, int] = field(default_factory=dict)
+    uncounted: tuple[str, ...] = ()
+    """Resources that it must offer, in a number that only the host knows."""
+    plugin: Mapping[str, str] | None = None
+    """The `namespace` and `selector` of a plugin that must restart when its `settings` change."""
 
 
 def wanted_labels(node: Node, additions: Additions) -> dict[str, str]:

@@ -27,5 +27,9 @@ def can_heal(errors: Sequence[str]) -> bool:
     return any(error.startswith(_REBOOTING) or _CUT.match(error) for error in errors)
 
 
+def began_reboot(error: str) -> bool:
+    return error.startswith(_REBOOTING) and ": rebooting: " in error
+
+
 def hint(error: str) -> str | None:
     return next((advice for symptom, advice in _HINTS.items() if symptom in error), None)

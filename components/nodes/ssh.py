@@ -32,6 +32,7 @@ async def connect(login: Login) -> AsyncIterator[asyncssh.SSHClientConnection]:
         try:
             if login.private_key:
                 options["client_keys"] = [asyncssh.import_private_key(login.private_key.get_secret_value())]
+                options["agent_path"] = None  # Its keys would come first, and use up sshd's six tries.
             connection = await asyncssh.connect(
                 login.host,
                 login.port,

@@ -45,7 +45,7 @@ class VirtualMachines(Feature):
                 opts=self.options(*after),
             )
         if "vgpu" in modes_in(stack) and (image := stack.vgpu.manager.image):
-            pulumi.log.info(f"vGPU nodes pull {image}-<os>, with the node's OS such as ubuntu24.04.", self)
+            pulumi.log.info(f"vGPU nodes pull {image}-<os>, with an OS such as ubuntu24.04.", self)
         self.register_outputs({})
 
     def _operator(self, stack: Stack, key: str, namespace: str) -> pulumi.Resource:

@@ -2,7 +2,7 @@
 
 from ..config.catalogue_vms import plugin_of, vm_devices
 from ..config.inventory import Node
-from ..config.modes import MODES
+from ..config.modes import FOUND_BY_OPERATOR, MODES
 from ..config.stack import Stack
 
 STANDALONE_PLUGIN_LABEL = "gpucluster.io/kubevirt-gpu-plugin"
@@ -14,7 +14,7 @@ def node_labels(stack: Stack, node: Node) -> dict[str, str]:
     devices = vm_devices(stack, node.pool)
     if not node.mode or not devices:
         return {}
-    labels: dict[str, str] = {"nvidia.com/gpu.workload.config": MODES[node.mode].operator_workload}
+    labels = FOUND_BY_OPERATOR | {"nvidia.com/gpu.workload.config": MODES[node.mode].operator_workload}
     plugin = plugin_of(stack, node.pool)
     if plugin == "standalone-plugin":
         labels[STANDALONE_PLUGIN_LABEL] = "true"
@@ -40,3 +40,7 @@ def offers(stack: Stack, node: Node) -> dict[str, int]:
         return {}
     counted = {device.resource_name: device.count for device in devices if device.count is not None}
     return {**counted, "nvidia.com/gpu": 0}
+
+
+def uncounted(stack: Stack, node: Node) -> tuple[str, ...]:
+    return tuple(device.resource_name for device in vm_devices(stack, node.pool) if device.count is None)

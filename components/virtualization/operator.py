@@ -34,6 +34,8 @@ def operator_values(stack: Stack) -> dict[str, Any]:
     if "vgpu" in modes and manager.image:
         repository, name, version = split_image(manager.image)
         values["vgpuManager"] = {"enabled": True, "repository": repository, "image": name, "version": version}
+        # A rolling update would restart the vGPU Manager under running VMs.
+        values["daemonsets"] = {"updateStrategy": "OnDelete"}
         if manager.login:
             values["vgpuManager"]["imagePullSecrets"] = [_PULL_SECRET]
             values["extraObjects"] = [_pull_secret(repository.partition("/")[0], manager.login)]

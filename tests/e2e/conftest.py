@@ -32,6 +32,7 @@ def _fail_skipped_tier(report):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "story: the module's tests run in order, each on what the last left")
+    config.addinivalue_line("markers", "long: in `make e2e-long`, as it does not fit into CI's time")
 
 
 def pytest_runtest_setup(item):

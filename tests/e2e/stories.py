@@ -1,8 +1,10 @@
 """What the stories on the lab's hosts share."""
 
 import pytest
+import yaml
 
-from lab.cluster import eventually, pod
+from lab.cluster import BUSYBOX, eventually, pod
+from lab.project import CHECKOUT
 from lab.site import why_no_lab
 
 STORY = [pytest.mark.story, pytest.mark.skipif(bool(why_no_lab()), reason=f"no lab: {why_no_lab()}")]
@@ -55,3 +57,26 @@ def fetch_by_name(cluster, server_node, client_node):
     answer = cluster.run_pod("client", fetch, nodeName=client_node, **anywhere)
     cluster.kubectl("delete", "pod/web", "pod/client", "service/web")
     return answer.strip()
+
+
+def apply(cluster, settings, *arguments, check=True):
+    cluster.configure(settings)
+    return cluster.up(*arguments, check=check)
+
+
+def boots(host):
+    return len(host.run("journalctl --list-boots --quiet").stdout.splitlines())
+
+
+def run_example(cluster, name):
+    """Run a pod of examples/pods on an image that the lab has.
+
+    Gives its node, and each card that it saw with the memory that HAMi allows.
+    """
+    example = yaml.safe_load((CHECKOUT / f"examples/pods/{name}.yaml").read_text())
+    script = 'nvidia-smi -L | sed "s/(UUID.*/$CUDA_DEVICE_MEMORY_LIMIT_0/"'
+    example["spec"]["containers"][0] |= {"image": BUSYBOX, "command": ["sh", "-ec", script]}
+    cards = cluster.run_to_end(example).splitlines()
+    node = cluster.get("pod", name)["spec"]["nodeName"]
+    cluster.kubectl("delete", "pod", name)
+    return node, cards

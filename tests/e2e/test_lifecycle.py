@@ -10,7 +10,7 @@ import pytest
 from lab.cluster import Cluster, eventually, pod
 from lab.site import HostSpec, Lab
 
-from .stories import STORY, fetch_by_name, is_joined, node_names, pulse, settle
+from .stories import STORY, apply, fetch_by_name, is_joined, node_names, pulse, settle
 
 pytestmark = STORY
 
@@ -41,11 +41,6 @@ def settings(cluster):
         "namespaces": {"team": {}},
         "addons": {"localPath": {"values": {"podAnnotations": {"token": cluster.secret(PLANTED)}}}},
     }
-
-
-def apply(cluster, settings, *arguments, check=True):
-    cluster.configure(settings)
-    return cluster.up(*arguments, check=check)
 
 
 def test_bare_hosts_become_a_hami_cluster(cluster, settings):
@@ -186,6 +181,8 @@ def test_a_renamed_node_is_refused_and_not_reset(cluster, lab, settings):
     assert failed.returncode != 0
     assert 'this host is already the node "cpu-1"' in failed.stdout
     assert 'its host is back as "other-name"' in failed.stdout
+    assert "nothing more is removed" in failed.stdout
+    assert "integrity" not in failed.stdout and "Traceback" not in failed.stdout
     apply(cluster, settings)
     assert pulse(cluster, "cpu-1") == before
     assert not cluster.get("node", "cpu-1")["spec"].get("unschedulable")

@@ -4,6 +4,7 @@ import asyncio
 import json
 from datetime import datetime, timezone
 from pathlib import Path
+from unittest.mock import Mock
 
 import pulumi
 import pytest
@@ -47,7 +48,7 @@ class Engine(pulumi.runtime.Mocks):
 @pytest.fixture(autouse=True)
 def offline(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(fleet, "_warn_if_down", lambda kubeconfig: None)
+    monkeypatch.setattr(fleet, "ApiClient", Mock())
     publish(tmp_path)
 
 
@@ -119,3 +120,12 @@ def test_no_remote_command_can_reset_a_host_by_being_replaced():
 def test_two_clusters_fit_in_one_program():
     names = [set(run(example("mixed"), name).options) for name in ("cluster", "east")]
     assert names[0] & names[1] == set()
+
+
+def test_a_destroy_meets_protection_before_any_add_on_even_if_no_worker_joined():
+    engine = run(example("mixed"))
+
+    assert engine.options["protection"].protect
+    assert engine.waits_for("protection") == {
+        *("pod-network", "workloads", "local-path", "container-gpus", "virtual-machines")
+    }

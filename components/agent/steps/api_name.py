@@ -1,11 +1,14 @@
 """The API's fixed name in /etc/hosts, so that its address can change and no certificate with it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 from ..api import API_NAME
 from ..host import Host
 from ..step import Change, Finding, Step
+
+_PODS = "/var/lib/kubelet/pods"
 
 
 class ApiName(Step):
@@ -22,7 +25,7 @@ class ApiName(Step):
 
 def _changes(host: Host, entries: list[str]) -> Iterator[Change]:
     # cloud-init may write /etc/hosts anew from its template at each boot.
-    for path in ("/etc/hosts", "/etc/cloud/templates/hosts.debian.tmpl"):
+    for path in ("/etc/hosts", "/etc/cloud/templates/hosts.debian.tmpl", *_copies_in_pods(host)):
         text = host.read(path)
         if text is None and path != "/etc/hosts":
             continue
@@ -35,7 +38,17 @@ def _changes(host: Host, entries: list[str]) -> Iterator[Change]:
             yield Change(f"name the API in {path}", partial(_write, host, path, content))
 
 
+def _copies_in_pods(host: Host) -> list[str]:
+    """A pod on the host's network, such as kube-proxy, keeps the copy that it started with."""
+    copies = [f"{_PODS}/{file.parent.name}/{file.name}" for file in host.path(_PODS).glob("*/etc-hosts")]
+    return [path for path in sorted(copies) if f" {API_NAME}\n" in (host.read(path) or "")]
+
+
 def _write(host: Host, path: str, content: str) -> None:
+    if path.startswith(_PODS):
+        with suppress(FileNotFoundError):
+            host.set(path, content)  # The pod has this very file mounted, and may just have ended.
+        return
     try:
         host.write(path, content)
     except OSError:

@@ -29,10 +29,12 @@ class Containerd(Step):
         if "package" in self.settings:
             yield from self._packages()
         yield from self._mirrors()
-        if self.settings["environment"] or self.host.exists(_ENVIRONMENT):
+        # containerd reads the trusted certificates once, so new ones must change a file that restarts it.
+        trust = f"# Site CA: {self.settings['trust']}\n" if "trust" in self.settings else ""
+        if self.settings["environment"] or trust or self.host.exists(_ENVIRONMENT):
             yield from self.file(
                 _ENVIRONMENT,
-                config.environment_drop_in(self.settings["environment"]),
+                config.environment_drop_in(self.settings["environment"]) + trust,
                 impact=Impact.RESTART,
                 then=partial(system.reload_and_restart, self.host, "containerd"),
             )

@@ -33,6 +33,18 @@ class Preflight(Step):
         synchronised = self.host.attempt("timedatectl", "show", "--property=NTPSynchronized", "--value")
         if synchronised.stdout.strip() == "no":
             yield Note("the clock is not synchronised, and certificates and etcd depend on it. Turn on NTP.")
+        if self.spec["node"]["role"] != "control-plane":
+            yield from self._way_to_the_api()
+
+    def _way_to_the_api(self) -> Iterator[Note]:
+        """On a worker, flannel takes the address that leads to the control planes."""
+        own, api = self.spec["node"]["address"], self.spec["api"]["address"]
+        source = network.source_towards(self.host, api)
+        if source not in (None, own):
+            yield Note(
+                f"this host reaches the API at {api} from {source}, so pod traffic will use that address and "
+                f"not {own}. If that is the wrong network, add a route with `src {own}`."
+            )
 
     def _system(self) -> Iterator[str]:
         found = system.release(self.host)

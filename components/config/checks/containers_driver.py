@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from ..containers import container_pools, override
-from ..driver import Driver
+from ..catalogue import find_card
+from ..containers import container_pools, operator_driver_version, override
+from ..driver import Driver, support_for
 from ..modes import uses_operator
 from ..problems import Problem, listed, shown
 from ..stack import Stack
@@ -24,8 +25,8 @@ def check_driver_container(stack: Stack) -> Iterator[Problem]:
             )
         return
     drivers = {name: pool.driver for name, pool, _ in pools}
-    yield from _agree(drivers, "version")
-    yield from _agree(drivers, "modules")
+    disagreements = [*_agree(drivers, "version"), *_agree(drivers, "modules")]
+    yield from disagreements or _suits_every_pool(stack, drivers)
     yield from _hami_has_one_driver_root(stack)
 
 
@@ -39,7 +40,7 @@ def _version_has_no_os(stack: Stack) -> Iterator[Problem]:
     elif isinstance(version, str) and _OS_SUFFIX.search(version):
         yield Problem(
             path,
-            f"{shown(version)} ends in an OS. The operator appends each node's, so no such image exists.",
+            f"{shown(version)} ends in an OS. The operator appends the nodes', so no such image exists.",
             f"Write {shown(_OS_SUFFIX.sub('', version))}.",
         )
 
@@ -52,6 +53,33 @@ def _agree(drivers: dict[str, Driver], key: str) -> Iterator[Problem]:
                 ("pools", name, "driver", key),
                 f"the operator runs one driver for all pools, and pool {given[0][0]} asks for {given[0][1]}.",
                 "Use the same in both, or install: apt in one of them.",
+            )
+
+
+def _suits_every_pool(stack: Stack, drivers: dict[str, Driver]) -> Iterator[Problem]:
+    """A pool's own `version` and `modules` are checked against its card elsewhere."""
+    version = str(override(stack, "gpuOperator", "driver.version", operator_driver_version(stack)))
+    branch = version.partition(".")[0]
+    modules = next((driver.modules for driver in drivers.values() if driver.modules), None)
+    for name, pool, gpu in container_pools(stack):
+        if name not in drivers or not (card := find_card(gpu.device)):
+            continue
+        support, path = support_for(card), ("pools", name, "driver")
+        unsuited = re.fullmatch(r"\d{3}", branch) and (
+            not support.allows(branch) or pool.driver.branch not in (None, branch)
+        )
+        if unsuited and not pool.driver.version:
+            wanted = pool.driver.branch or support.branches[0]
+            yield Problem(
+                path,
+                f"the operator's driver container is {version}, and this pool needs branch {wanted}.",
+                f"Set `version` to one of branch {wanted}, or use install: apt.",
+            )
+        if modules and modules not in support.modules and not pool.driver.modules:
+            yield Problem(
+                path,
+                f"the operator runs one driver for all pools, and its {modules} modules lack this card.",
+                "Leave `modules` out of the other pools, or use install: apt.",
             )
 
 

@@ -64,6 +64,13 @@ def _operator_keeps_its_parts(stack: Stack) -> Iterator[Problem]:
             "this needs the operator's own toolkit, and deletes the RuntimeClass that its pods run under.",
             "Remove it.",
         )
+    if not override(stack, "gpuOperator", "nfd.enabled", True):
+        yield Problem(
+            _at("gpuOperator", "nfd.enabled"),
+            "the operator starts nothing until Node Feature Discovery has labelled the nodes.",
+            "Remove it, unless you run Node Feature Discovery yourself.",
+            warning=True,
+        )
     if override(stack, "gpuOperator", "toolkit.enabled"):
         yield Problem(
             _at("gpuOperator", "toolkit.enabled"),

@@ -77,6 +77,13 @@ def _advertisers(stack: Stack) -> Iterator[Problem]:
             "without it the operator treats VM nodes as container nodes, and takes their GPUs.",
             "Remove it.",
         )
+    needed = {
+        "sandboxDevicePlugin.enabled": "sandbox-plugin" in plugins,
+        "vgpuManager.enabled": "vgpu" in modes_in(stack) and stack.vgpu.manager.image,
+    }
+    for key, is_needed in needed.items():
+        if is_needed and not override(stack, "gpuOperator", key, True):
+            yield _at("gpuOperator", key, "without it, a VM pool would offer no GPUs.", "Remove it.")
     if "cosmicac" in stack.platforms and "sandbox-plugin" in plugins and "passthrough" in modes_in(stack):
         yield Problem(
             ("addons", "gpuOperator", "enabled"),

@@ -44,7 +44,7 @@ def check_vgpu(stack: Stack) -> Iterator[Problem]:
             yield from _kubevirt(stack, name, card)
             yield from _branch(stack.vgpu.manager, name, card)
             if plugin_of(stack, pool) == "sandbox-plugin":
-                yield from _left_to_the_operator(path, pool.gpu)
+                yield from _left_to_the_operator(path, pool.gpu, card)
 
 
 def _manager(stack: Stack) -> Iterator[Problem]:
@@ -128,7 +128,13 @@ def _branch(manager: VgpuManager, pool: str, card: Card) -> Iterator[Problem]:
         )
 
 
-def _left_to_the_operator(path: KeyPath, gpu: Gpu) -> Iterator[Problem]:
+def _left_to_the_operator(path: KeyPath, gpu: Gpu, card: Card) -> Iterator[Problem]:
+    if not boards_of(card):
+        yield Problem(
+            (*path, "device"),
+            f"with an image, the GPU Operator makes this card's vGPUs, and it knows no types for {card.id}.",
+            "Give vgpu.manager.package instead of the image.",
+        )
     for key, given in (("resourceName", gpu.resource_name), ("addresses", gpu.addresses)):
         if given:
             yield Problem(

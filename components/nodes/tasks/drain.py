@@ -7,7 +7,7 @@ from ...kube.client import ApiClient, ApiError, readiness
 from . import Request, TaskFailed
 
 
-def drain(api: ApiClient, node: Request, timeout: float) -> None:
+def drain(api: ApiClient, node: Request, timeout: float, *, for_good: bool) -> None:
     name = node["metadata"]["name"]
     # The pods of a node that has gone silent never confirm their end.
     silent = readiness(node) == "Unknown"
@@ -16,10 +16,12 @@ def drain(api: ApiClient, node: Request, timeout: float) -> None:
         for pod in _movable(api, name)
         if pod["metadata"].get("labels", {}).get("kubevirt.io") == "virt-launcher"
     ]
-    if machines and not silent:
+    # Only the kubelet may be down, and a reset would then kill them.
+    if machines and (for_good or not silent):
+        cure = "If the host is dead, delete those pods with `--force`" if silent else "Stop or migrate them"
         raise TaskFailed(
             f"{name} runs virtual machines, which a drain would kill: {_names(machines)}. "
-            "Stop or migrate them, and run again. Nothing was changed on this node."
+            f"{cure}, and run again. Nothing was changed on this node."
         )
     api.patch(f"/api/v1/nodes/{name}", {"spec": {"unschedulable": True}})
     deadline = time.monotonic() + timeout

@@ -6,6 +6,7 @@ from typing import Any
 from ...kube.client import ApiClient, ApiError
 from ..names import CONTROL_PLANE_TAINT, OWNED_ANNOTATION, SSH_ANNOTATION
 from . import Request, TaskFailed
+from .plugins import reload_plugin
 
 _ATTEMPTS = 10
 
@@ -29,6 +30,8 @@ def apply(request: Request, secrets: Request) -> None:
                 if error.status != 409 or not attempts_left:
                     raise
                 node = api.get(f"/api/v1/nodes/{name}")
+        if wanted["plugin"]:
+            reload_plugin(api, node, wanted["plugin"])
 
 
 def patch_for(node: Request, wanted: Request) -> dict[str, Any] | None:

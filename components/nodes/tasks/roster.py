@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from ...kube.client import ApiClient
+from ...agent.report import WARNING_PREFIX
+from ...kube.client import ApiClient, readiness
 from ..names import PARKED_ANNOTATION, ROLE_LABEL, SSH_ANNOTATION
 from . import Request, TaskFailed
 from .drain import drain
@@ -19,11 +20,13 @@ def reconcile(request: Request, secrets: Request) -> None:
     for node in leaving:
         name = node["metadata"]["name"]
         print(f"{name}: draining", flush=True)
-        drain(api, node, request["drainSeconds"])
+        drain(api, node, request["drainSeconds"], for_good=True)
         if node["metadata"]["labels"][ROLE_LABEL] == "control-plane":
             _remove_etcd_member(name, request["hosts"], secrets["keys"])
         api.delete(f"/api/v1/nodes/{name}")
         print(f"{name}: removed", flush=True)
+        if readiness(node) == "Unknown":
+            print(f"{WARNING_PREFIX}{name} was silent. Unless SSH can still reset it, reinstall it.")
 
 
 def departures(present: Sequence[Request], request: Request) -> list[Request]:
@@ -57,7 +60,7 @@ def _park_or_return(api: ApiClient, node: Request, parked: bool, timeout: float)
     was_parked = PARKED_ANNOTATION in node["metadata"].get("annotations", {})
     if parked:
         api.patch(f"/api/v1/nodes/{name}", {"metadata": {"annotations": {PARKED_ANNOTATION: "true"}}})
-        drain(api, node, timeout)
+        drain(api, node, timeout, for_good=False)
     elif was_parked:
         change = {"metadata": {"annotations": {PARKED_ANNOTATION: None}}, "spec": {"unschedulable": None}}
         api.patch(f"/api/v1/nodes/{name}", change)

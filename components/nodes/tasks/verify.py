@@ -12,6 +12,7 @@ from . import Request, TaskFailed
 _NODE_PATIENCE = 20 * 60
 _LOOKUP_PATIENCE = 5 * 60
 _SILENCE_PATIENCE = 90
+SOME = "some"
 _PODS = "/api/v1/namespaces/kube-system/pods"
 
 
@@ -29,7 +30,7 @@ def shortfalls(nodes: Sequence[Request], promised: Request) -> Iterator[tuple[st
             yield name, "is not Ready"
             continue
         devices = {key: count for key, count in by_name[name]["status"]["allocatable"].items() if "/" in key}
-        wrong = {key: count for key, count in offers.items() if _number(devices.get(key, "0")) != count}
+        wrong = {key: count for key, count in offers.items() if not _meets(devices.get(key, "0"), count)}
         if wrong:
             yield name, f"should offer {_listing(wrong)}, but offers {_listing(devices) or 'no devices'}"
 
@@ -99,6 +100,10 @@ def _troubled_pods(api: ApiClient, node: str) -> str:
                 )
                 break
     return "".join(lines[:10])
+
+
+def _meets(quantity: str, promised: int | str) -> bool:
+    return _number(quantity) > 0 if promised == SOME else _number(quantity) == promised
 
 
 def _number(quantity: str) -> int:

@@ -6,11 +6,11 @@ from .objects import NODE_NAME, daemon_set, environment
 DEPLOY = "nvidia.com/gpu.deploy."
 PRESENT = "nvidia.com/gpu.present"
 NVIDIA_PCI = [f"feature.node.kubernetes.io/pci-{kind}10de.present" for kind in ("", "0300_", "0302_")]
-SANDBOX = ["sandbox-device-plugin", "sandbox-validator", "cc-manager"]
+SANDBOX = ["sandbox-device-plugin", "sandbox-validator", "cc-manager", "client"]
 OPERANDS = {
     "container": [
         *("driver", "container-toolkit", "device-plugin", "gpu-feature-discovery", "dcgm", "dcgm-exporter"),
-        *("operator-validator", "node-status-exporter", "mig-manager"),
+        *("operator-validator", "node-status-exporter", "mig-manager", "client"),
     ],
     "vm-passthrough": ["vfio-manager", *SANDBOX],
     "vm-vgpu": ["vgpu-manager", "vgpu-device-manager", *SANDBOX],
@@ -28,7 +28,7 @@ def node_labels(spec: Object, labels: dict[str, str]) -> dict[str, str | None]:
     """Labels to set, or with None to remove. An operand's `false` is kept, within the node's workload."""
     wanted: dict[str, str | None] = {DEPLOY + name: None for names in OPERANDS.values() for name in names}
     if not any(labels.get(label) == "true" for label in NVIDIA_PCI):
-        return {PRESENT: "false", **wanted} if labels.get(PRESENT) == "true" else {}
+        return {PRESENT: "false", **wanted} if labels.get(PRESENT) == "true" else wanted
     wanted[PRESENT] = "true"
     if labels.get(DEPLOY + "operands") == "false":
         return wanted

@@ -1,4 +1,5 @@
 import random
+from datetime import datetime, timezone
 
 import pytest
 
@@ -6,6 +7,7 @@ from components.agent import apt, toml
 from components.agent.errors import Refusal
 from components.agent.steps import containerd_config
 from components.agent.steps.containerd import Containerd
+from components.nodes.pki import Identity
 
 from ..stacks import spec_of
 from .fake_host import FakeHost, apply
@@ -134,3 +136,15 @@ def test_any_settings_come_back_from_toml_as_they_went_in(seed):
 
     document = table(3)
     assert tomllib.loads(toml.dumps(document)) == document
+
+
+def test_a_new_site_ca_restarts_containerd_once(tmp_path):
+    host, spec = host_with(tmp_path, "v2.2.1"), spec_of()
+    apply(Containerd(host, spec))
+    bundle = Identity.generate(datetime.now(timezone.utc)).files["ca.crt"]
+    host.commands.clear()
+
+    for _ in range(2):
+        apply(Containerd(host, spec_of(site={"caBundle": bundle})))
+
+    assert host.commands.count("systemctl restart containerd") == 1

@@ -72,3 +72,9 @@ def test_all_faults_come_together(host, monkeypatch):
 
     for words in ("runs rocky 9.4", "clock says", "port 10250 is in use", "1.0 GiB free"):
         assert words in found
+
+
+@pytest.mark.parametrize(("source", "warnings"), [("192.0.2.21", 0), ("198.51.100.10", 1)])
+def test_a_worker_that_reaches_the_api_from_another_address_is_warned(host, source, warnings):
+    host.answer("ip -json route get 192.0.2.11", json.dumps([{"prefsrc": source}]))
+    assert [source in note.text for note in Preflight(host, spec_of()).findings()] == [True] * warnings

@@ -130,3 +130,14 @@ def test_a_kubelet_edit_states_its_cost(host, patch, impact):
 
     edited = Kubelet(host, spec_of(kubernetes={"patches": {"kubelet": patch}}))
     assert [change.impact for change in edited.findings()] == [impact]
+
+
+def test_a_new_api_address_reaches_running_pods_on_the_hosts_network(host):
+    own, other = (f"/var/lib/kubelet/pods/{uid}/etc-hosts" for uid in ("kube-proxy", "web"))
+    host.write(own, "192.0.2.99 api.gpucluster.internal\n")
+    host.write(other, "10.244.0.5 web\n")
+
+    with host.path(own).open() as mounted:
+        apply(ApiName(host, spec_of()))
+        assert mounted.read() == "192.0.2.11 api.gpucluster.internal\n"
+    assert host.read(other) == "10.244.0.5 web\n"

@@ -8,6 +8,7 @@ from datetime import datetime, timezone
 import pytest
 from typer.testing import CliRunner
 
+from components.cli import stacks
 from components.cli.main import app
 from components.nodes.pki import Identity
 
@@ -118,3 +119,14 @@ def test_a_tunnel_whose_port_is_taken_says_so(pulumi_answers):
 
     assert result.exit_code == 1
     assert "Is a tunnel already running?" in result.output
+
+
+def test_at_a_terminal_the_passphrase_is_asked_for(pulumi_answers, tmp_path, monkeypatch):
+    pulumi_answers("unlocked")
+    guard = '[ "$PULUMI_CONFIG_PASSPHRASE" = typed ] || { echo set PULUMI_CONFIG_PASSPHRASE >&2; exit 255; }'
+    script = tmp_path / "pulumi"
+    script.write_text(script.read_text().replace("\n", f"\n{guard}\n", 1))
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    monkeypatch.setattr(stacks, "getpass", lambda prompt: "typed")
+
+    assert stacks.ask_pulumi(None, "prod", "stack", "output") == '"unlocked"'

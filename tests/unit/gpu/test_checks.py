@@ -142,3 +142,26 @@ def test_gpus_that_pods_or_gshare_cannot_reach_are_a_warning():
     control = pool(role="control-plane", schedulable=False)
     only(findings({"control": control, "b": {}}), "pools.control.schedulable", "taint", warning=True)
     only(findings(MIXED, platforms=["gshare"]), "pools.b.gpu.mode", "sharing: exclusive", warning=True)
+
+
+@pytest.mark.parametrize(
+    ("pools", "words"),
+    [
+        ({"a": pool(device="v100-sxm-32gb", driver=BY_OPERATOR)}, "needs branch 580"),
+        ({"a": pool(driver=BY_OPERATOR | {"branch": "580"})}, "needs branch 580"),
+        (
+            {
+                "a": pool(device="v100-sxm-32gb", driver=BY_OPERATOR | {"version": "580.126.20"}),
+                "b": pool(device="b200", driver=BY_OPERATOR | {"modules": "open"}),
+            },
+            "open modules lack this card",
+        ),
+    ],
+)
+def test_the_one_driver_container_must_suit_each_pool(pools, words):
+    only(findings(pools), "pools.a.driver", words, warning=False)
+
+
+def test_the_operator_without_feature_discovery_is_a_warning():
+    found = findings({"a": pool()}, addons=values("gpuOperator", "nfd.enabled", False))
+    only(found, "addons.gpuOperator.values.nfd.enabled", "Node Feature Discovery", warning=True)

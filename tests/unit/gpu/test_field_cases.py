@@ -5,6 +5,7 @@ import pytest
 from components.gpu.hami import hami_chart
 from components.gpu.nodes import node_labels, offers
 from components.gpu.operator import driver_image, operator_chart
+from components.nodes.tasks.verify import shortfalls
 
 from .stacks import EVERY_MODE, examples, findings, node_of, pool, stack_of, values
 
@@ -17,7 +18,11 @@ def test_hamis_label_follows_the_mode_as_text():
 
 def test_a_hami_node_with_no_plugin_cannot_pass_verification():
     stack = stack_of({"a": pool()})
-    assert offers(stack, node_of(stack, "a-1")) == {"nvidia.com/gpu": 20}
+    ready = {"conditions": [{"type": "Ready", "status": "True"}], "allocatable": {"cpu": "8"}}
+    live = {"metadata": {"name": "a-1"}, "status": ready}
+    assert dict(shortfalls([live], {"a-1": offers(stack, node_of(stack, "a-1"))})) == {
+        "a-1": "should offer 20 nvidia.com/gpu, but offers no devices"
+    }
 
 
 def test_hamis_plugin_and_pods_run_under_the_nvidia_runtime():

@@ -13,7 +13,6 @@ from .stacks import charts_of, examples, pool, stack_of, values
 
 FREE_FORM = {
     "hami.devicePlugin.nvidiaNodeSelector": "node labels",
-    "hami.devicePlugin.podAnnotations": "annotations",
     "gpu-operator.devicePlugin.config.data": "a ConfigMap's files",
 }
 

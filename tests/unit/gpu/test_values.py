@@ -8,12 +8,12 @@ import pytest
 import yaml
 
 from components.gpu.device_plugin import device_plugin
-from components.gpu.hami import hami_chart, node_config, scheduler_name
+from components.gpu.hami import hami_chart, node_config, plugin_on, scheduler_name
 from components.gpu.nodes import node_labels, offers
 from components.gpu.operator import driver_image, operator_chart
 from components.gpu.rdma import rdma_config, rdma_plugin
 
-from .stacks import EVERY_MODE, NO_OPERATOR, node_of, pool, stack_of, values
+from .stacks import EVERY_MODE, NO_OPERATOR, charts_of, node_of, pool, stack_of, values
 
 EXPECTED = Path(__file__).parent / "expected"
 
@@ -198,3 +198,17 @@ def test_derived_names_are_short_and_tell_settings_apart():
         (resource,) = yaml.safe_load(data[key])["sharing"]["timeSlicing"]["resources"]
         assert resource["replicas"] == node.pool.gpu.replicas
     assert len(data) == 2
+
+
+def test_a_driver_container_is_not_replaced_under_running_pods_and_can_pause_hami():
+    operator, hami = charts_of(stack_of({"a": pool(driver={"install": "operator"})}))
+    assert operator.values["driver"]["upgradePolicy"] == {"autoUpgrade": False}
+    assert hami.values["devicePlugin"]["nvidiaNodeSelector"]["nvidia.com/gpu.deploy.client"] == "true"
+
+
+def test_a_changed_setting_restarts_hamis_plugin_on_its_pools_nodes_alone():
+    before, after = (stack_of({"a": pool(splitCount=count), "b": pool()}) for count in (4, 5))
+    changed = [
+        n.name for n in after.nodes if plugin_on(after, n) != plugin_on(before, node_of(before, n.name))
+    ]
+    assert changed == ["a-1"]

@@ -154,4 +154,4 @@ def test_operands_follow_a_nodes_labels(sandbox, labels, plugin, vfio_manager):
     wanted = operands.node_labels(spec, HAS_GPU | labels)
     assert wanted["nvidia.com/gpu.deploy.device-plugin"] == plugin
     assert wanted["nvidia.com/gpu.deploy.vfio-manager"] == vfio_manager
-    assert operands.node_labels(spec, labels) == {}
+    assert set(operands.node_labels(spec, labels).values()) == {None}

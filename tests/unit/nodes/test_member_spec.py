@@ -1,7 +1,7 @@
 from components.nodes.host_spec import host_spec
 from components.nodes.member_spec import Additions, member_spec
 
-from ..stacks import node_of, stack_of
+from ..stacks import node_of, spec_of, stack_of
 
 
 def member_of(name, **settings):
@@ -38,3 +38,13 @@ def test_the_kubelet_is_given_only_labels_that_it_may_set():
     labels = {"team": "a", "topology.kubernetes.io/zone": "b", "example.com/k8s.io": "c"}
     spec = member_of("one", pools={"all": {"nodes": {"one": "192.0.2.5"}, "labels": labels}})
     assert spec["firstLabels"] == {"team": "a", "example.com/k8s.io": "c"}
+
+
+def test_what_would_split_the_pod_network_or_cut_slices_anew_is_fixed():
+    gpu = {"device": "a30", "count": 1, "mode": "mig", "profile": "1g.6gb"}
+    pools = {"all": {"gpu": gpu, "nodes": {"one": "192.0.2.5"}}}
+    addons = {"flannel": {"values": {"flannel": {"backend": "host-gw"}}}}
+
+    fixed = spec_of("one", pools=pools, addons=addons)["fixed"]
+
+    assert (fixed["gpu.profile"], fixed["addons.flannel.values.flannel.backend"]) == ("1g.6gb", "host-gw")

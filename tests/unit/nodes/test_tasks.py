@@ -1,14 +1,15 @@
 import random
+from unittest.mock import Mock
 
 import pytest
 
 from components.nodes.names import CONTROL_PLANE_TAINT, ROLE_LABEL, SSH_ANNOTATION
 from components.nodes.retry import can_heal, hint
-from components.nodes.tasks import TaskFailed
+from components.nodes.tasks import TaskFailed, verify
 from components.nodes.tasks.drain import drain
 from components.nodes.tasks.labels import patch_for
 from components.nodes.tasks.roster import departures
-from components.nodes.tasks.verify import shortfalls
+from components.nodes.tasks.verify import SOME, shortfalls
 
 
 def node(name, address="192.0.2.21", role="worker", ready="True", **allocatable):
@@ -68,15 +69,19 @@ class ApiWithAVm:
         self.patches.append(body)
 
 
-def test_a_vm_is_named_and_not_killed_unless_its_node_is_gone():
+@pytest.mark.parametrize(("ready", "for_good"), [("True", True), ("True", False), ("Unknown", True)])
+def test_a_vm_is_named_and_not_killed(ready, for_good):
     api = ApiWithAVm()
     with pytest.raises(
         TaskFailed, match="a runs virtual machines, which a drain would kill: team/virt-launcher-db"
     ):
-        drain(api, node("a"), timeout=0)
+        drain(api, node("a", ready=ready), timeout=0, for_good=for_good)
     assert api.patches == []
 
-    drain(api, node("a", ready="Unknown"), timeout=0)
+
+def test_a_silent_node_can_be_parked_with_its_vm():
+    api = ApiWithAVm()
+    drain(api, node("a", ready="Unknown"), timeout=0, for_good=False)
     assert api.patches == [{"spec": {"unschedulable": True}}]
 
 
@@ -122,6 +127,28 @@ def test_verification_prints_what_was_promised_and_what_is_offered():
         "down": "is not Ready",
         "absent": "is not Ready",
     }
+
+
+def test_an_uncounted_resource_must_be_there():
+    nodes = [node("some", **{"a/b": "3"}), node("none", **{"a/b": "0"})]
+    found = shortfalls(nodes, {name: {"a/b": SOME} for name in ("some", "none")})
+    assert dict(found) == {"none": "should offer some a/b, but offers 0 a/b"}
+
+
+def test_a_failed_verification_shows_the_image_that_cannot_be_pulled(monkeypatch):
+    waiting = {"reason": "ImagePullBackOff", "message": "driver:470.57.02-ubuntu22.04: not found"}
+    pod = {
+        "metadata": {"name": "driver-x", "namespace": "gpu-operator"},
+        "status": {"containerStatuses": [{"state": {"waiting": waiting}}]},
+    }
+    api = Mock(get=lambda path, **_: {"items": [pod if path.endswith("pods") else node("a")]})
+    monkeypatch.setattr(verify, "ApiClient", lambda _: api)
+    monkeypatch.setattr(verify, "_NODE_PATIENCE", -1)
+
+    with pytest.raises(
+        TaskFailed, match=r"gpu-operator/driver-x: ImagePullBackOff driver:470\.57\.02-ubuntu"
+    ):
+        verify.verify({"nodes": {"a": {"nvidia.com/gpu": 1}}}, {"kubeconfig": ""})
 
 
 REBOOT = 'Process exited with status 75: running "x":\n'

@@ -9,7 +9,8 @@ from pydantic import SecretStr
 
 from components.config.catalogue_vms import permitted_host_devices
 from components.config.load import InvalidStack
-from components.virtualization.nodes import node_labels, offers
+from components.config.modes import FOUND_BY_OPERATOR
+from components.virtualization.nodes import node_labels, offers, uncounted
 from components.virtualization.operator import operator_values
 from components.virtualization.plugin import standalone_plugin
 from tests.shared_data import shared
@@ -37,7 +38,7 @@ def test_the_reference_node():
         "mellanox.com/cx7_ib_pf": 8,
         "nvidia.com/gpu": 0,
     }
-    assert node_labels(stack, node_of(stack)) == {
+    assert node_labels(stack, node_of(stack)) == FOUND_BY_OPERATOR | {
         WORKLOAD: "vm-passthrough",
         DEPLOY + "operands": "false",
         "gpucluster.io/kubevirt-gpu-plugin": "true",
@@ -70,7 +71,7 @@ def test_the_operators_plugin_comes_without_its_vfio_manager():
     values = operator_values(stack)
     assert values["sandboxWorkloads"] == {"enabled": True, "defaultWorkload": "vm-passthrough"}
     assert values["vfioManager"] == {"enabled": False}
-    assert node_labels(stack, node_of(stack)) == {
+    assert node_labels(stack, node_of(stack)) == FOUND_BY_OPERATOR | {
         WORKLOAD: "vm-passthrough",
         DEPLOY + "vfio-manager": "false",
     }
@@ -88,7 +89,10 @@ def test_sr_iov_vgpus_are_pci_devices_of_kubevirt():
     assert permitted(stack) == [("10DE:26B9", "nvidia.com/NVIDIA_L40S-24Q", False)]
     assert offers(stack, node_of(stack)) == {"nvidia.com/NVIDIA_L40S-24Q": 4, "nvidia.com/gpu": 0}
     off = ("sandbox-device-plugin", "sandbox-validator", "vgpu-device-manager")
-    assert node_labels(stack, node_of(stack)) == {WORKLOAD: "vm-vgpu", **{DEPLOY + o: "false" for o in off}}
+    assert node_labels(stack, node_of(stack)) == FOUND_BY_OPERATOR | {
+        WORKLOAD: "vm-vgpu",
+        **{DEPLOY + o: "false" for o in off},
+    }
     values = operator_values(stack)
     assert values["sandboxWorkloads"]["defaultWorkload"] == "vm-vgpu"
     assert values["vgpuManager"] == {
@@ -170,3 +174,8 @@ def test_in_any_valid_stack_each_device_has_one_advertiser():
                 by_plugins = (alone + (sandbox and not held_off)) * (not name.startswith("mellanox"))
                 assert by_plugins + (not external[name]) == 1, (node.pool, name)
     assert 50 < valid < 150
+
+
+def test_vgpus_that_cannot_be_counted_must_still_be_offered():
+    stack = stack_of(vgpu("10de:2bb4", "RTXPRO6000-24Q"), vgpu=PACKAGE)
+    assert uncounted(stack, node_of(stack)) == ("nvidia.com/NVIDIA_RTXPRO6000-24Q",)

@@ -64,10 +64,28 @@ REFUSED = {
         "branch 595 of the vGPU Manager would install and then ignore 10de:15f8",
     ),
     "a card that the manager has dropped, by image": (
-        [vgpu("10de:15f8", "P100-8Q")],
-        {"vgpu": IMAGE},
+        [vgpu("10de:1db4", "V100-8Q")],
+        manager(image="registry.example.com/nvidia/vgpu-manager:595.58.02"),
         "vgpu.manager.image",
-        "Use branch 535",
+        "Use branch 580",
+    ),
+    "a card whose types the operator does not know": (
+        [vgpu("p40", "P40-8Q")],
+        manager(image="registry.example.com/nvidia/vgpu-manager:535.261.04"),
+        "pools.p0.gpu.device",
+        "Give vgpu.manager.package",
+    ),
+    "the operator's vGPU Manager turned off": (
+        [vgpu("l40s", "L40S-24Q")],
+        {"vgpu": IMAGE, "addons": {"gpuOperator": {"values": {"vgpuManager": {"enabled": False}}}}},
+        "addons.gpuOperator.values.vgpuManager.enabled",
+        "would offer no GPUs",
+    ),
+    "the operator's sandbox plugin turned off": (
+        [REFERENCE],
+        {"addons": {"gpuOperator": {"enabled": True, "values": {"sandboxDevicePlugin": {"enabled": False}}}}},
+        "addons.gpuOperator.values.sandboxDevicePlugin.enabled",
+        "would offer no GPUs",
     ),
     "an image that has its OS suffix": (
         [vgpu()],

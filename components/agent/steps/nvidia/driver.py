@@ -59,6 +59,11 @@ class Driver(Step):
             yield f"{start} the host's driver is {running}, and {reason}. Change either, or set it to apt."
 
     def _operator_problems(self) -> Iterator[str]:
+        if not install.is_ubuntu(self.host) and not self.settings.get("ownImage"):
+            yield (
+                "`driver.install` is operator, and NVIDIA publishes no driver container for Debian. "
+                "Use apt, or name an image of your own in `addons.gpuOperator.values.driver.repository`."
+            )
         if self.host.has_program("nvidia-smi"):
             yield (
                 "`driver.install` is operator, but this host has a driver of its own, and the operator would "

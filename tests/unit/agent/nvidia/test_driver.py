@@ -211,7 +211,7 @@ def test_a_preinstalled_driver_is_only_checked(tmp_path):
     ],
 )
 def test_a_driver_of_another_kind_is_refused(tmp_path, driver, prepare, words):
-    host = Machine(tmp_path)
+    host = Machine(tmp_path, system="ubuntu" if driver else "debian")
     prepare(host)
     [problem] = host.problems(spec_of(driver=driver))
     assert words in problem
@@ -234,7 +234,7 @@ def test_a_mirror_for_debian_does_not_reach_ubuntus_signed_driver(tmp_path):
 
 
 def test_for_the_operators_driver_the_host_drops_nouveau_and_points_the_toolkit_at_it(tmp_path):
-    host = Machine(tmp_path)
+    host = Machine(tmp_path, system="ubuntu")
     host.add_program("update-initramfs")
     config = '[nvidia-container-cli]\nroot = "/run/nvidia/driver"\n'
     host.answer(
@@ -245,3 +245,10 @@ def test_for_the_operators_driver_the_host_drops_nouveau_and_points_the_toolkit_
     host.up(spec)
     assert (host.reboots, facts.driver_packages(host), host.findings(spec)) == (1, {}, [])
     assert host.commands.count("update-initramfs -u -k all") == 1
+
+
+def test_debian_has_no_driver_container_unless_the_site_builds_one(tmp_path):
+    host, own = Machine(tmp_path), {"gpuOperator": {"values": {"driver": {"repository": "example.com/a"}}}}
+    [problem] = host.problems(spec_of(driver={"install": "operator"}))
+    assert "no driver container for Debian" in problem
+    assert host.problems(spec_of(driver={"install": "operator"}, top={"addons": own})) == []

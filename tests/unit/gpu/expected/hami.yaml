@@ -36,8 +36,6 @@ devicePlugin:
     enabled: false
   nodeConfiguration:
     externalConfigName: hami-node-config
-  podAnnotations:
-    gpucluster.io/settings: 6f4a62fbb9b502b2
   service:
     type: ClusterIP
   updateStrategy:

@@ -82,3 +82,5 @@ vgpuManager:
   repository: registry.example.com/nvidia
   image: vgpu-manager
   version: 580.126.08
+daemonsets:
+  updateStrategy: OnDelete
