@@ -58,7 +58,8 @@ def gpu_devices(cluster, node):
 
 def handed_out(cluster, node, name, limits):
     """The PCI addresses that a VM's pod would be given, by resource."""
-    seen = cluster.run_pod(name, "env | grep ^PCI_RESOURCE_", limits)
+    # The shell drops a variable with a dash in its name.
+    seen = cluster.run_pod(name, r"tr '\0' '\n' < /proc/1/environ | grep ^PCI_RESOURCE_", limits)
     assert cluster.get("pod", name)["spec"]["nodeName"] == node
     cluster.kubectl("delete", "pod", name)
     return {key: value.split(",") for key, value in (line.split("=") for line in seen.splitlines())}
