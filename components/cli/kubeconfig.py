@@ -5,7 +5,7 @@ import os
 import shlex
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 import yaml
@@ -22,16 +22,16 @@ def kubeconfig(
     as_json: JsonOption = False,
 ) -> None:
     """Write the cluster's admin kubeconfig, and print the line that makes kubectl use it."""
-    outputs = json.loads(ask_pulumi(file, stack, "stack", "output", "--json", "--show-secrets"))
-    if not isinstance(outputs.get("kubeconfig"), str):
+    text = _stored_kubeconfig(json.loads(ask_pulumi(file, stack, "stack", "export", "--show-secrets")))
+    if text is None:
         stop("This stack has no kubeconfig yet. Run `pulumi up` first.", FINDING)
-    document = json.loads(outputs["kubeconfig"])
+    document = json.loads(text)
     name, cluster = document["current-context"], document["clusters"][0]["cluster"]
     path = (output or Path.home() / ".kube" / f"gpucluster-{name}.kubeconfig").absolute()
     try:
         if path.exists() and not _holds_only(path.read_text(errors="replace"), f"{name}-admin"):
             stop(f"{path} holds something else, and would be overwritten. Choose another file.", BAD_INPUT)
-        _write_private(path, outputs["kubeconfig"])
+        _write_private(path, text)
     except OSError as error:
         stop(f"{path} cannot be written: {error.strerror}.", BAD_INPUT)
     if as_json:
@@ -44,6 +44,15 @@ def kubeconfig(
         typer.echo(
             f"kubectl goes through {cluster['proxy-url']}, which `gpucluster tunnel` can open.", err=True
         )
+
+
+def _stored_kubeconfig(state: Any) -> str | None:
+    """From the provider, as a run that fails after the control plane is up leaves no outputs."""
+    for resource in (state.get("deployment") or {}).get("resources") or []:
+        if resource.get("inputs", {}).get("clusterIdentifier") == "gpucluster":
+            text: str = json.loads(resource["inputs"]["kubeconfig"]["plaintext"])
+            return text
+    return None
 
 
 def _holds_only(text: str, user: str) -> bool:

@@ -220,8 +220,10 @@ def _in_the_background(work: Awaitable[None]) -> None:
 async def _stop_unless_run(last: local.Command) -> None:
     """With `--continue-on-error`, the engine deletes what skipped steps still depend on, and corrupts the
     state. It deletes nothing after a program that failed."""
-    if not await last.interpreter.is_known():
-        raise pulumi.RunError("A step failed, so the cluster is not verified, and nothing more is removed.")
+    if not await last.stdout.is_known():
+        raise pulumi.RunError(
+            "A step did not run, so the cluster is not verified and nothing more is removed."
+        )
 
 
 async def _warn_if_down(joined: remote.Command, secret: pulumi.Output[str]) -> None:

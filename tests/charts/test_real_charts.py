@@ -40,15 +40,10 @@ def cluster(folder):
     with Lab([HostSpec("cp-1")]) as lab:
         cluster = Cluster(lab)
         cluster.configure({"pools": {"all": {"nodes": cluster.nodes("cp-1")}}})
-        cluster.up("--target=**::cp-1-*", "--target=**::identity", "--target=**::default*")
-        Path(cluster.settings["KUBECONFIG"]).write_text(admin_kubeconfig(lab.hosts["cp-1"]))
+        targets = ("cluster", "identity", "cp-1*", "kubernetes", "default*")
+        cluster.up(*(f"--target=**::{name}" for name in targets), check=False)
+        cluster.fetch_kubeconfig()
         yield cluster
-
-
-def admin_kubeconfig(host):
-    config = yaml.safe_load(host.run("cat /etc/kubernetes/admin.conf").stdout)
-    config["clusters"][0]["cluster"]["server"] = f"https://{host.address}:6443"
-    return json.dumps(config)
 
 
 def render(cluster, folder, stack, chart):

@@ -1,4 +1,4 @@
-"""Hosts with two NICs behind a bastion: one control plane grows to three, and one of them leaves."""
+"""Hosts with two NICs behind a bastion: one control plane grows to three, and the first one leaves."""
 
 import contextlib
 import os
@@ -109,27 +109,29 @@ def test_one_control_plane_grows_to_three(cluster, lab, settings):
     assert cluster.outputs()["endpoint"] == f"https://{settings['kubernetes']['apiAddress']}:6443"
 
 
-def test_a_control_plane_leaves_only_when_it_is_retired(cluster, lab, settings):
-    del settings["pools"]["control"]["nodes"]["cp-3"]
+def test_the_first_control_plane_leaves_only_when_it_is_retired(cluster, lab, settings):
+    del settings["pools"]["control"]["nodes"]["cp-1"]
     cluster.configure(settings)
 
     refused = cluster.up(check=False)
 
     assert "list it under `retire`" in refused.stdout
-    assert is_joined(lab.hosts["cp-3"])
+    assert is_joined(lab.hosts["cp-1"])
 
-    before = pulse(cluster, "cp-1")["cp-1"].splitlines()[:4]
-    cluster.configure(settings | {"retire": ["cp-3"]})
+    before = pulse(cluster, "cp-2")["cp-2"].splitlines()[:4]
+    cluster.configure(settings | {"retire": ["cp-1"]})
     cluster.up()
 
-    assert not is_joined(lab.hosts["cp-3"])
-    assert pulse(cluster, "cp-1")["cp-1"].splitlines()[:4] == before
+    assert not is_joined(lab.hosts["cp-1"])
+    assert pulse(cluster, "cp-2")["cp-2"].splitlines()[:4] == before
     with tunnel(cluster):
-        assert node_names(cluster) == {"cp-1", "cp-2", "cpu-1"}
+        assert node_names(cluster) == {"cp-2", "cp-3", "cpu-1"}
+        # This node's kube-proxy started when cp-1 was the only way to the API.
+        assert fetch_by_name(cluster, "cp-2", "cpu-1") == "hello"
     members = (
         "cd /etc/kubernetes/pki/etcd; curl -s --cacert ca.crt --cert healthcheck-client.crt"
         " --key healthcheck-client.key -d {} https://127.0.0.1:2379/v3/cluster/member/list"
     )
-    listed = lab.hosts["cp-1"].run(members).stdout
-    assert ("cp-2" in listed, "cp-3" in listed) == (True, False)
+    listed = lab.hosts["cp-2"].run(members).stdout
+    assert ("cp-1" in listed, "cp-3" in listed) == (False, True)
     assert cluster.planned() == {}

@@ -14,6 +14,8 @@ from components.nodes.pki import Identity
 
 NOW = datetime.now(timezone.utc)
 KUBECONFIG = Identity.generate(NOW).admin_kubeconfig("prod", "https://192.0.2.11:6443", None, NOW)
+PROVIDER = {"clusterIdentifier": "gpucluster", "kubeconfig": {"plaintext": json.dumps(KUBECONFIG)}}
+STATE = {"deployment": {"resources": [{"type": "pulumi:pulumi:Stack"}, {"inputs": PROVIDER}]}}
 
 
 @pytest.fixture
@@ -35,7 +37,7 @@ def run(*arguments):
 
 
 def test_the_kubeconfig_goes_into_a_private_file_and_not_to_the_console(pulumi_answers, tmp_path):
-    pulumi_answers({"kubeconfig": KUBECONFIG})
+    pulumi_answers(STATE)
     file = tmp_path / ".kube/gpucluster-prod.kubeconfig"
 
     for _ in range(2):
@@ -46,7 +48,7 @@ def test_the_kubeconfig_goes_into_a_private_file_and_not_to_the_console(pulumi_a
 
 
 def test_a_stack_file_names_its_stack(pulumi_answers, tmp_path):
-    pulumi_answers({"kubeconfig": KUBECONFIG})
+    pulumi_answers(STATE)
     (tmp_path / "Pulumi.eu.prod.yaml").touch()
 
     result = run("kubeconfig", tmp_path / "Pulumi.eu.prod.yaml", "--json")
@@ -56,7 +58,7 @@ def test_a_stack_file_names_its_stack(pulumi_answers, tmp_path):
 
 
 def test_another_clusters_kubeconfig_is_not_overwritten(pulumi_answers, tmp_path):
-    pulumi_answers({"kubeconfig": KUBECONFIG})
+    pulumi_answers(STATE)
     (tmp_path / "config").write_text("current-context: theirs\n")
 
     result = run("kubeconfig", "-o", tmp_path / "config")
@@ -65,7 +67,7 @@ def test_another_clusters_kubeconfig_is_not_overwritten(pulumi_answers, tmp_path
 
 
 def test_a_kubeconfig_that_holds_this_cluster_among_others_is_not_overwritten(pulumi_answers, tmp_path):
-    pulumi_answers({"kubeconfig": KUBECONFIG})
+    pulumi_answers(STATE)
     merged = json.loads(KUBECONFIG)
     merged["users"].append({"name": "theirs", "user": {}})
     (tmp_path / "config").write_text(json.dumps(merged))
@@ -74,7 +76,7 @@ def test_a_kubeconfig_that_holds_this_cluster_among_others_is_not_overwritten(pu
 
 
 def test_our_own_file_is_renewed_after_kubectl_has_rewritten_it(pulumi_answers, tmp_path):
-    pulumi_answers({"kubeconfig": KUBECONFIG})
+    pulumi_answers(STATE)
     (tmp_path / "config").write_text("current-context: prod\nusers:\n- name: prod-admin\n")
 
     assert run("kubeconfig", "-o", tmp_path / "config").exit_code == 0
