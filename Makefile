@@ -33,7 +33,7 @@ e2e-long: demo-stop
 	$(BIN)/pytest -v --durations=15 -m long tests/e2e
 
 real-charts: demo-stop
-	GPUCLUSTER_REAL_CHARTS="$(CHARTS)" $(BIN)/pytest -v tests/charts
+	GPUCLUSTER_REAL_CHARTS="$(CHARTS)" $(BIN)/pytest -v tests/charts tests/e2e/test_site.py
 
 docs: install
 	$(BIN)/python -m components.config.reference

@@ -5,18 +5,24 @@ from dataclasses import replace
 import pulumi
 import pulumi_kubernetes as k8s
 
+from .config.classes import shared_classes
 from .config.inventory import Node
 from .config.modes import MODES, modes_in, uses_operator
+from .config.networks import exposure
 from .config.stack import Stack
 from .gpu import hami
 from .gpu import host_spec as container_hosts
 from .gpu import nodes as container_nodes
 from .gpu.feature import ContainerGpus
+from .kube.downloads import SourceError
 from .kube.feature import Target
-from .network.flannel import PodNetwork
+from .network import secondary
+from .network.feature import PodNetwork, SecondaryNetworks, WaysIn
 from .nodes.fleet import Fleet
 from .nodes.member_spec import Additions
 from .platforms import gshare
+from .storage import nodes as storage_nodes
+from .storage.feature import SharedStorage
 from .storage.local_path import LocalPath
 from .summary import summarise
 from .virtualization import host_spec as vm_hosts
@@ -52,14 +58,39 @@ class GpuCluster(pulumi.ComponentResource):
             opts=pulumi.ResourceOptions(parent=self, depends_on=fleet.control_planes),
         )
 
-        api = Target(self, prefix, self.provider, tuple(fleet.control_planes), fleet.identity)
-        network = PodNetwork(stack, api)
-        pods = replace(api, after=(network.release,))
-        basics: list[pulumi.Resource] = [Workloads(stack, api)]
+        api = Target(stack, self, prefix, self.provider, tuple(fleet.control_planes), fleet.identity)
+        try:
+            features, needed_by_hami = self._features(stack, fleet, api)
+        except SourceError as error:
+            raise pulumi.RunError(str(error)) from None  # Which Pulumi shows without a traceback.
+        fleet.add_workers({"hami": needed_by_hami})
+        fleet.verify(after=features)
+        self.register_outputs({})
+
+    def _features(
+        self, stack: Stack, fleet: Fleet, api: Target
+    ) -> tuple[list[pulumi.Resource], list[pulumi.Resource]]:
+        """All of them, and what must be there before a HAMi node joins."""
+        features: list[pulumi.Resource] = []
+        if stack.network.cni == "none":
+            pods = replace(api, after=(fleet.await_own_network(),))
+        else:
+            features.append(network := PodNetwork(stack, api))
+            pods = replace(api, after=(network.release,))
+
+        teams = Workloads(stack, api)
+        basics: list[pulumi.Resource] = [teams]
         if stack.addons.local_path.enabled is not False:
             basics.append(LocalPath(stack, pods))
+        if shared_classes(stack):
+            basics.append(SharedStorage(stack, pods, fleet.private_key))
+        features += basics
 
-        features = [network, *basics]
+        if stack.network.load_balancer or exposure(stack) != "none":
+            features.append(WaysIn(stack, pods))
+        if stack.network.secondary:
+            features.append(SecondaryNetworks(stack, pods, teams.namespaces))
+
         workloads = {MODES[mode].workloads for mode in modes_in(stack)}
         needed_by_hami: list[pulumi.Resource] = []
         if "containers" in workloads or uses_operator(stack):
@@ -69,18 +100,20 @@ class GpuCluster(pulumi.ComponentResource):
         if "vms" in workloads:
             classes = {name: info.access_mode for name, info in self.outputs.storage_classes.items()}
             features.append(VirtualMachines(stack, pods, classes, basics))
-
-        fleet.add_workers({"hami": needed_by_hami})
-        fleet.verify(after=features)
-        self.register_outputs({})
+        return features, needed_by_hami
 
 
 def additions_to(stack: Stack, node: Node) -> Additions:
     return Additions(
-        host_sections=container_hosts.host_sections(stack, node) | vm_hosts.host_sections(stack, node),
+        host_sections={
+            name: section
+            for feature in (container_hosts, vm_hosts, storage_nodes, secondary)
+            for name, section in feature.host_sections(stack, node).items()
+        },
+        public_keys=storage_nodes.public_keys(node),
         mode_labels=container_nodes.node_labels(stack, node) | vm_nodes.node_labels(stack, node),
         labels=gshare.node_labels(stack, node),
-        taints=tuple(gshare.node_taints(stack, node)),
+        taints=(*gshare.node_taints(stack, node), *storage_nodes.node_taints(stack, node)),
         offers=container_nodes.offers(stack, node) | vm_nodes.offers(stack, node),
         uncounted=vm_nodes.uncounted(stack, node),
         plugin=hami.plugin_on(stack, node),

@@ -34,6 +34,21 @@ class PoolInfo(_Output):
 class StorageClassInfo(_Output):
     access_mode: str
     default: bool
+    snapshot_class: str | None = None
+
+
+class IngressInfo(_Output):
+    classes: list[str]
+    expose: str
+    http_port: int
+    """On every node with `node-port`; else on the address of the Service `traefik`."""
+    https_port: int
+
+
+class NetworkInfo(_Output):
+    namespaces: list[str]
+    nodes: list[str]
+    range: str | None = None
 
 
 class ClusterOutputs(_Output):
@@ -47,3 +62,5 @@ class ClusterOutputs(_Output):
     """Summed over the cluster."""
     storage_classes: dict[str, StorageClassInfo]
     namespaces: list[str]
+    ingress: IngressInfo | None = None
+    secondary_networks: dict[str, NetworkInfo] = {}

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping
 
 from .config.catalogue import find_card
 from .config.modes import POOL_LABEL
+from .config.networks import members, namespaces_of
 from .config.stack import Stack
+from .network.traefik import ingress_info
 from .nodes.member_spec import Additions
-from .outputs import ClusterOutputs, NodeInfo, PoolInfo
-from .storage.local_path import storage_classes
+from .outputs import ClusterOutputs, NetworkInfo, NodeInfo, PoolInfo
+from .storage.classes import storage_classes
 
 
 def summarise(stack: Stack, name: str, endpoint: str, additions: Mapping[str, Additions]) -> ClusterOutputs:
@@ -31,6 +33,15 @@ def summarise(stack: Stack, name: str, endpoint: str, additions: Mapping[str, Ad
         gpu_resources=_total(node.resources for node in nodes.values()),
         storage_classes=storage_classes(stack),
         namespaces=sorted(stack.namespaces),
+        ingress=ingress_info(stack),
+        secondary_networks={
+            name: NetworkInfo(
+                namespaces=namespaces_of(stack, network),
+                nodes=sorted(node.name for node in members(stack, network)),
+                range=network.range,
+            )
+            for name, network in sorted(stack.network.secondary.items())
+        },
     )
 
 

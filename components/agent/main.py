@@ -13,15 +13,23 @@ from . import etcd, ownership
 from .errors import REBOOTING, Rebooting, Refusal
 from .host import AGENT_PATH, Host
 from .membership import become_member
-from .record import load_record
+from .record import SPEC_PATH, is_member, load_record
 from .report import log_to_file, say
 from .reset import reset
 from .runner import Runner, stored_spec
 from .step import Spec
 from .steps.order import STEPS
+from .steps.registries import Registries
 
 COPY_PREFIX = ".gpucluster-agent-"
 _DEADLINE_MINUTES = 90
+
+
+def _take_secrets(host: Host, request: Spec) -> None:
+    ownership.claim(host, request)
+    # A new password changes this command alone.
+    if is_member(host, record := load_record(host)) and host.exists(SPEC_PATH):
+        Runner(host, stored_spec(host), record, [Registries]).restore(Registries.section)
 
 
 def _prepare(host: Host, spec: Spec) -> None:
@@ -37,7 +45,7 @@ def _prepare(host: Host, spec: Spec) -> None:
 _ACTIONS: dict[str, Callable[[Host, Spec], object]] = {
     "identity": ownership.read_identity,
     "permit": ownership.permit_init,
-    "secrets": ownership.claim,
+    "secrets": _take_secrets,
     "prepare": _prepare,
     "member": become_member,
     "remove-etcd-member": etcd.remove_member,

@@ -12,8 +12,12 @@ from .step import Spec
 from .steps.order import STEPS
 
 # kubeadm leaves these behind, and a new cluster would trip over them. Volumes stay.
-_LEFTOVERS = ("/etc/cni/net.d/10-flannel.conflist", "/run/flannel", "/var/lib/cni", "/var/lib/etcd/member")
-_CLUSTER_RULE = re.compile(r"KUBE-|FLANNEL-|CNI-")
+_CNI_FILES = ("00-multus.conf", "05-cilium.conflist", "10-flannel.conflist", "whereabouts.d")
+_LEFTOVERS = (
+    *(f"/etc/cni/net.d/{name}" for name in _CNI_FILES),
+    *("/run/flannel", "/var/lib/cni", "/var/lib/etcd/member"),
+)
+_CLUSTER_RULE = re.compile(r"KUBE-|FLANNEL-|CILIUM_|CNI-")
 
 
 def reset(host: Host, request: Spec) -> None:
@@ -63,7 +67,7 @@ def _reset_kubernetes(host: Host) -> None:
     )
     for path in (*_LEFTOVERS, ENCRYPTION_DIR):
         host.remove(path)
-    for link in ("cni0", "flannel.1"):
+    for link in ("cni0", "flannel.1", "cilium_host", "cilium_vxlan"):
         host.attempt("ip", "link", "delete", link)
     for tables in ("iptables", "ip6tables"):
         saved = host.attempt(f"{tables}-save")

@@ -11,7 +11,7 @@ from .report import say, warn
 from .step import Change, Impact, Note, Reboot, Spec, Step
 
 _REJOIN = "take the node out of the file, run `pulumi up`, and add it again"
-_PER_NODE = ("role", "address", "gpu.mode", "gpu.profile")
+_PER_NODE = ("role", "address", "gpu.mode", "gpu.profile", "containerd.dataFolder")
 
 
 class Runner:
@@ -146,7 +146,7 @@ class Runner:
             raise Refusal(f"{listed}\nNothing was changed on this host.")
 
     def restore(self, section: str) -> None:
-        """At boot, apply one section again: what it set up lasts only as long as the kernel."""
+        """Apply one section again, such as at boot, where what it set up went with the last kernel."""
         for step in self.steps:
             if step.section == section:
                 self._refuse(list(step.problems()))

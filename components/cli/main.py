@@ -2,6 +2,7 @@
 
 import typer
 
+from .bundle import bundle
 from .kubeconfig import kubeconfig
 from .tunnel import tunnel
 from .validate import validate
@@ -14,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (validate, kubeconfig, tunnel):
+for command in (validate, kubeconfig, tunnel, bundle):
     app.command()(command)
 
 

@@ -16,12 +16,26 @@ FileArgument = Annotated[Path | None, typer.Argument(help="A stack file.", show_
 StackOption = Annotated[
     str | None, typer.Option("--stack", "-s", metavar="STACK", help="Default: Pulumi's selected stack.")
 ]
+StackFileOption = Annotated[
+    str | None, typer.Option("--stack", "-s", metavar="STACK", help="Use stacks/Pulumi.STACK.yaml.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 def stop(message: str, status: int) -> NoReturn:
     typer.echo(message, err=True)
     raise typer.Exit(status)
+
+
+def stack_file(file: Path | None, stack: str | None) -> Path:
+    if file and not stack:
+        return file
+    if file or not stack:
+        raise typer.BadParameter("give either a stack file or -s STACK.")
+    # Like Pulumi, work from any folder of the project, and take `organization/project/stack`.
+    name = Path("stacks", f"Pulumi.{stack.rpartition('/')[2]}.yaml")
+    root = next((folder for folder in Path.cwd().parents if (folder / "Pulumi.yaml").is_file()), None)
+    return root / name if root and not Path("Pulumi.yaml").is_file() else name
 
 
 def ask_pulumi(file: Path | None, stack: str | None, *arguments: str) -> str:

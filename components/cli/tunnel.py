@@ -16,7 +16,6 @@ from .stacks import BAD_INPUT, FINDING, FileArgument, JsonOption, StackOption, a
 def tunnel(file: FileArgument = None, stack: StackOption = None, as_json: JsonOption = False) -> None:
     """Serve `kubernetes.proxyUrl` through SSH to a control plane, until interrupted."""
     # Imported here, as `validate` must start quickly.
-    from ..nodes.host_spec import api_address
     from ..nodes.ssh import Unreachable
     from ..nodes.tunnel import Tunnel, local_address
 
@@ -32,7 +31,7 @@ def tunnel(file: FileArgument = None, stack: StackOption = None, as_json: JsonOp
 
     async def serve() -> None:
         logins = [node.login for node in settings.control_planes if not node.parked]
-        way = Tunnel(logins, api_address(settings), partial(typer.echo, err=True))
+        way = Tunnel(logins, settings.api_address, partial(typer.echo, err=True))
         await way.connection()
         typer.echo(
             json.dumps({"proxyUrl": proxy_url}) if as_json else f"{proxy_url} is open. Ctrl-C closes it."

@@ -3,26 +3,18 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
 from ..config.findings import Finding
 from ..config.load import InvalidStack, load_file
 from ..config.stack import Stack
+from .stacks import BAD_INPUT, FileArgument, JsonOption, StackFileOption, stack_file
 
-_BAD_INPUT = 2
 
-
-def validate(
-    file: Annotated[Path | None, typer.Argument(help="A stack file.", show_default=False)] = None,
-    stack: Annotated[
-        str | None, typer.Option("--stack", "-s", metavar="STACK", help="Use stacks/Pulumi.STACK.yaml.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
-) -> None:
+def validate(file: FileArgument = None, stack: StackFileOption = None, as_json: JsonOption = False) -> None:
     """Check a stack file offline, and list all its errors with their lines."""
-    path = _chosen(file, stack)
+    path = stack_file(file, stack)
     try:
         loaded = load_file(path)
     except InvalidStack as invalid:
@@ -30,24 +22,13 @@ def validate(
             _print_json(path, invalid.errors, invalid.warnings)
         else:
             typer.echo(str(invalid), err=True)
-        raise typer.Exit(_BAD_INPUT) from None
+        raise typer.Exit(BAD_INPUT) from None
     if as_json:
         _print_json(path, [], loaded.findings)
         return
     for warning in loaded.warnings:
         typer.echo(f"warning: {warning}\n", err=True)
     typer.echo(f"{path} is valid: {_summary(loaded.stack)}.")
-
-
-def _chosen(file: Path | None, stack: str | None) -> Path:
-    if file and not stack:
-        return file
-    if file or not stack:
-        raise typer.BadParameter("give either a stack file or -s STACK.")
-    # Like Pulumi, work from any folder of the project, and take `organization/project/stack`.
-    name = Path("stacks", f"Pulumi.{stack.rpartition('/')[2]}.yaml")
-    root = next((folder for folder in Path.cwd().parents if (folder / "Pulumi.yaml").is_file()), None)
-    return root / name if root and not Path("Pulumi.yaml").is_file() else name
 
 
 def _summary(stack: Stack) -> str:

@@ -39,6 +39,22 @@ class OptionalAddon(Addon):
 class Addons(Section):
     flannel: Addon = Addon()
     """The pod network."""
+    cilium: Addon = Addon()
+    """The pod network, with `network.cni: cilium`."""
+    traefik: Addon = Addon()
+    """The ingress controller."""
+    metallb: Addon = Addon()
+    """The load balancer."""
+    multus: Addon = Addon()
+    """Gives pods their secondary networks."""
+    whereabouts: Addon = Addon()
+    """Hands out addresses on secondary networks."""
+    ovs_cni: Addon = Addon()
+    """Joins pods to Open vSwitch bridges."""
+    democratic_csi: Addon = Addon()
+    """The driver of ZFS and NFS classes. Its values apply to the release of each."""
+    snapshot_controller: OptionalAddon = OptionalAddon()
+    """Snapshots of ZFS volumes."""
     local_path: OptionalAddon = OptionalAddon()
     """The default StorageClass, on each node's own disk."""
     gpu_operator: OptionalAddon = OptionalAddon()

@@ -45,7 +45,7 @@ def resolve_nodes(pools: Mapping[str, Pool], ssh: Ssh, topology: ModeName) -> li
     nodes = []
     for pool_name, pool in pools.items():
         role = pool.role or default_role
-        needed_for_work = role != "control-plane" or pool.gpu is not None or not has_workers
+        needed_for_work = role == "worker" or bool(pool.gpu) or (role == "control-plane" and not has_workers)
         for name, entry in pool.nodes.items():
             taints = {(taint.key, taint.effect): taint for taint in [*pool.taints, *entry.taints]}
             nodes.append(

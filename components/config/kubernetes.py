@@ -10,7 +10,7 @@ from .addresses import is_host, url_of
 from .base import Section
 from .marks import Mark
 from .problems import Invalid, listed, shown
-from .types import Cidr, Count, Duration, HttpsUrl, Ipv4Address, Line, PackageName, PemBundle
+from .types import AbsolutePath, Cidr, Count, Duration, HttpsUrl, Ipv4Address, Line, PackageName, PemBundle
 from .versions import DEFAULT_KUBERNETES, KUBERNETES_PATCHES
 
 
@@ -96,6 +96,8 @@ class Containerd(Section):
     """`preinstalled` only checks the program. Its configuration is ours either way."""
     package: PackageName = "containerd"
     """The apt package."""
+    data_folder: AbsolutePath | None = None
+    """Where images and containers are kept. Fixed once a node has joined. Default: `/var/lib/containerd`."""
     settings: dict[str, Any] = {}
     """Merged into the CRI runtime table of `config.toml`."""
 

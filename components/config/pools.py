@@ -8,7 +8,6 @@ from pydantic import Field, model_validator
 from .base import Section
 from .driver import Driver
 from .gpu import Gpu, HostDevice
-from .marks import Mark
 from .problems import Invalid, shown
 from .ssh import NodeSsh, Ssh
 from .types import HostKey, Ipv4Address, LabelKey, Labels, LabelValue, Name, Quantity
@@ -86,7 +85,7 @@ class Pool(Section):
     role: Role | None = None
     """Default: worker; a stack's only node is its control plane."""
     schedulable: bool | None = None
-    """Control planes run workloads. Default: if they have GPUs, or there is no worker."""
+    """Control planes and storage nodes run workloads. Default: with GPUs; control planes without workers."""
     ssh: Ssh = Ssh()
     """Over the stack's."""
     labels: Labels = {}
@@ -105,5 +104,5 @@ class Pool(Section):
     """Install CRIU and cuda-checkpoint. Default: on for the platform `gshare`."""
     kubelet: PoolKubelet = PoolKubelet()
     """Reservations and resource managers."""
-    zfs: Annotated[Zfs | None, Mark.LATER] = None
-    """The ZFS pool of each storage node."""
+    zfs: Zfs | None = None
+    """A storage node's ZFS pool, which becomes a storage class."""

@@ -1,11 +1,11 @@
 """Where downloads come from."""
 
+from base64 import b64encode
 from typing import Annotated
 
-from pydantic import field_validator
+from pydantic import SecretStr, field_validator
 
 from .base import Section
-from .marks import Mark
 from .types import DownloadUrl, HttpUrl, Line, PemBundle, RegistryHost, matching
 
 NoProxyEntry = Annotated[
@@ -37,13 +37,35 @@ class Apt(Section):
 
 
 class Registry(Section):
-    mirror: HttpUrl
-    """The URL that is asked in place of this registry."""
+    """A mirror of a registry, or how to reach one on the LAN."""
+
+    mirror: HttpUrl | None = None
+    """The URL that is asked in place of this registry. The other keys are then about the mirror."""
+    plain_http: bool = False
+    """It speaks HTTP, without TLS."""
+    ca_bundle: PemBundle | None = None
+    """PEM certificates that vouch for it."""
+    username: Line | None = None
+    """An account for HTTP's basic login, which every pull on every node then uses."""
+    password: SecretStr | None = None
+    """Its password, as a secret."""
+
+    @property
+    def authorization(self) -> str | None:
+        if not self.password:
+            return None
+        return "Basic " + b64encode(f"{self.username}:{self.password.get_secret_value()}".encode()).decode()
+
+    def url(self, name: str) -> str:
+        host = "registry-1.docker.io" if name == "docker.io" else name
+        return self.mirror or f"{'http' if self.plain_http else 'https'}://{host}"
 
 
 class Proxy(Section):
     url: HttpUrl
-    """The HTTP proxy for apt, the hosts' downloads and containerd."""
+    """The HTTP proxy for apt, downloads, charts, containerd, driver containers, disk imports and guests."""
+    for_charts: bool = True
+    """False where the machine that runs Pulumi is outside the site, and cannot reach the proxy."""
     no_proxy: list[NoProxyEntry] = []
     """Added to the nodes' addresses, the cluster's ranges and its names."""
 
@@ -64,8 +86,8 @@ class Site(Section):
     registries: dict[RegistryHost, Registry] = {}
     """By the registry's host, such as `registry.k8s.io`."""
     proxy: Proxy | None = None
-    """The way out for hosts."""
+    """The way out."""
     ca_bundle: PemBundle | None = None
-    """PEM certificates that hosts trust besides the system's."""
-    bundle: Annotated[Line | None, Mark.LATER] = None
-    """A folder with the stack's charts and manifests, for a site without internet."""
+    """PEM certificates to trust besides the system's, wherever the proxy applies."""
+    bundle: Line | None = None
+    """A folder from `gpucluster bundle`. Charts and manifests then come from it alone."""

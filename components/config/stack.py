@@ -13,6 +13,7 @@ from .network import Network
 from .pools import Pool
 from .site import Site
 from .ssh import Ssh
+from .storage import Storage
 from .types import Name
 from .vgpu import Vgpu
 
@@ -39,7 +40,9 @@ class Stack(Section):
     maintenance: Maintenance = Maintenance()
     """Limits on drains and reboots."""
     network: Network = Network()
-    """How Services are reached from outside."""
+    """The CNI, ingress, load balancer and secondary networks."""
+    storage: Storage = Storage()
+    """The default class, local-path's folder, and the site's NFS servers."""
     site: Site = Site()
     """Where downloads come from."""
     namespaces: dict[Name, Namespace] = {}
@@ -61,6 +64,14 @@ class Stack(Section):
     @cached_property
     def control_planes(self) -> list[Node]:
         return [node for node in self.nodes if node.role == "control-plane"]
+
+    @property
+    def api_address(self) -> str:
+        return self.kubernetes.api_address or self.control_planes[0].address
+
+    @property
+    def cluster_domain(self) -> str:
+        return str(self.kubernetes.patches.cluster.get("networking", {}).get("dnsDomain", "cluster.local"))
 
     def mode_of(self, pool: Pool) -> ModeName | None:
         return (pool.gpu.mode or self.topology) if pool.gpu else None

@@ -85,6 +85,14 @@ PackageName = Annotated[
         r"[a-z0-9][a-z0-9+.-]{0,126}[a-z0-9+]", "an apt package's name", "Give one name, with no version."
     ),
 ]
+InterfaceName = Annotated[
+    str,
+    matching(
+        r"[A-Za-z0-9][A-Za-z0-9_.-]{0,14}",
+        "a network interface's name",
+        "Use up to 15 letters, digits and _ . -, such as eno2.",
+    ),
+]
 AbsolutePath = Annotated[
     str,
     matching(

@@ -5,6 +5,11 @@ from dataclasses import dataclass
 KUBERNETES_PATCHES = {"1.34": "1.34.11", "1.35": "1.35.10", "1.36": "1.36.5", "1.37": "1.37.3"}
 DEFAULT_KUBERNETES = KUBERNETES_PATCHES["1.36"]
 PAUSE_TAGS = {"1.34": "3.10.1", "1.35": "3.10.1", "1.36": "3.10.2", "1.37": "3.10.2"}
+# The tags that kubeadm chooses, where we have seen them.
+KUBEADM_IMAGES = {
+    "1.34": {"etcd": "3.6.5-0", "coredns": "v1.12.1"},
+    "1.36": {"etcd": "3.6.8-0", "coredns": "v1.14.2"},
+}
 KUBERNETES_APT = "https://pkgs.k8s.io/core:/stable:/v{minor}/deb/"
 
 # The first that a host's repository offers is taken: NVIDIA's for Debian 13 has no 580.
@@ -23,6 +28,20 @@ NVIDIA_TOOLKIT_KEY = "https://nvidia.github.io/libnvidia-container/gpgkey"
 
 OPERATOR_DRIVER = "595.91.07"
 HAMI_CERTGEN = "v1.1.1"
+DEMOCRATIC_CSI_DRIVER = "v1.9.5"
+# The images that KubeVirt's operator starts, beside its own and with its tag.
+KUBEVIRT_PARTS = (
+    *("virt-api", "virt-controller", "virt-handler", "virt-launcher", "virt-exportproxy"),
+    *(
+        "virt-exportserver",
+        "virt-synchronization-controller",
+        "sidecar-shim",
+        "pr-helper",
+        "libguestfs-tools",
+    ),
+)
+MULTUS_IMAGE = "ghcr.io/k8snetworkplumbingwg/multus-cni:{version}-thick"
+OVS_CNI_IMAGE = "ghcr.io/k8snetworkplumbingwg/ovs-cni-plugin:{version}"
 BUSYBOX_IMAGE = "docker.io/library/busybox:1.37.0"
 
 
@@ -37,6 +56,22 @@ class Pin:
 
 ADDONS = {
     "flannel": Pin("flannel", "v0.28.9", "https://flannel-io.github.io/flannel/"),
+    "cilium": Pin("cilium", "1.20.0", "https://helm.cilium.io"),
+    "traefik": Pin("traefik", "41.3.0", "https://traefik.github.io/charts"),
+    "metallb": Pin("metallb", "0.16.1", "https://metallb.github.io/metallb"),
+    "multus": Pin(
+        "multus",
+        "v4.3.0",
+        "https://raw.githubusercontent.com/k8snetworkplumbingwg/multus-cni/{version}/deployments/multus-daemonset-thick.yml",
+    ),
+    "whereabouts": Pin("whereabouts-chart", "0.9.4", "oci://ghcr.io/k8snetworkplumbingwg/whereabouts-chart"),
+    "ovsCni": Pin(
+        "ovs-cni",
+        "v0.39.0",
+        "https://raw.githubusercontent.com/k8snetworkplumbingwg/ovs-cni/{version}/examples/ovs-cni.yml",
+    ),
+    "democraticCsi": Pin("democratic-csi", "0.15.1", "https://democratic-csi.github.io/charts/"),
+    "snapshotController": Pin("snapshot-controller", "0.3.0", "https://democratic-csi.github.io/charts/"),
     "localPath": Pin(
         "local-path-provisioner",
         "0.0.37",

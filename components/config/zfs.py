@@ -5,9 +5,21 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from .base import Section
-from .types import AbsolutePath
+from .types import AbsolutePath, Name, matching
 
 Layout = Literal["single", "mirror", "raidz", "raidz2", "raidz3"]
+ReclaimPolicy = Literal["Delete", "Retain"]
+PoolName = Annotated[
+    str,
+    matching(
+        r"(?!mirror|raidz|draid|spare|log$|c[0-9])[A-Za-z][A-Za-z0-9_-]{0,62}",
+        "a name that ZFS takes for a pool",
+        "Start with a letter, and with none of ZFS's own words, such as mirror.",
+    ),
+]
+Account = Annotated[
+    str, matching(r"[a-z][a-z0-9_-]{0,31}", "an account's name", "Use lower-case letters, digits, _ and -.")
+]
 
 FEWEST_DISKS: dict[Layout, int] = {"single": 1, "mirror": 2, "raidz": 2, "raidz2": 3, "raidz3": 4}
 
@@ -19,3 +31,13 @@ class Zfs(Section):
     """How the disks are combined."""
     wipe: list[AbsolutePath] = []
     """Disks that may be overwritten although they hold data."""
+    pool: PoolName | None = None
+    """The ZFS pool. One that is already on the host is kept. Default: `tank`; `gshare` for that platform."""
+    arc_mib: Annotated[int, Field(ge=64)] | None = None
+    """The most memory for ZFS's cache, in MiB. Default: half of the host's; 3072 for `gshare`."""
+    account: Account | None = None
+    """The CSI driver's account on the host. Default: `democratic-csi`; `gshare-csi` for `gshare`."""
+    storage_class: Name | None = None
+    """Default: the name of this pool of nodes; `gshare-data` for `gshare`."""
+    reclaim_policy: ReclaimPolicy = "Delete"
+    """What happens to a volume's dataset when its claim is deleted."""

@@ -8,7 +8,9 @@ import pulumi_kubernetes as k8s
 
 from ..config.containers import container_pools, uses_hami
 from ..config.modes import modes_in, uses_operator
+from ..config.proxy import site_authorities
 from ..config.stack import Stack
+from ..kube.addon import CA_FILE, SITE_CONFIG
 from ..kube.feature import PRIVILEGED, Feature, Target, mark_secrets
 from .device_plugin import device_plugin
 from .hami import HAMI_NAMESPACE, IGNORED_BY_HAMI, NODE_CONFIG, hami_chart, node_config, scheduler_name
@@ -37,7 +39,7 @@ class ContainerGpus(Feature):
         if uses_hami(stack):
             self._hami(stack, ready)
         if any(pool.rdma for _, pool, _ in pools):
-            config = self._config_map(RDMA_CONFIG, PLUGIN_NAMESPACE, rdma_config(stack))
+            config = self.config_map(RDMA_CONFIG, PLUGIN_NAMESPACE, rdma_config(stack))
             self._daemon_set(rdma_plugin(stack), config)
         self.register_outputs({})
 
@@ -56,6 +58,9 @@ class ContainerGpus(Feature):
         labels = PRIVILEGED | (IGNORED_BY_HAMI if uses_hami(stack) else {})
         namespace = self.namespace(OPERATOR_NAMESPACE, labels)
         chart = operator_chart(stack, vm_values)
+        if stack.site.ca_bundle:
+            trust = {CA_FILE: site_authorities(stack)}
+            after = [*after, self.config_map(SITE_CONFIG, OPERATOR_NAMESPACE, trust, namespace)]
         if image := driver_image(chart):
             pulumi.log.info(f"Driver containers pull {image}, with an OS such as ubuntu24.04.", self)
         # An upgrade's ClusterPolicy is checked before the hook has upgraded its CRD.
@@ -63,30 +68,12 @@ class ContainerGpus(Feature):
 
     def _hami(self, stack: Stack, after: list[pulumi.Resource]) -> None:
         namespace = self.namespace(HAMI_NAMESPACE, PRIVILEGED | IGNORED_BY_HAMI)
-        config = self._config_map(NODE_CONFIG, HAMI_NAMESPACE, node_config(stack), namespace)
+        config = self.config_map(NODE_CONFIG, HAMI_NAMESPACE, node_config(stack), namespace)
         self.before_nodes.append(config)
         chart = hami_chart(stack)
         release = self.install(chart, config, *after, skip_await=True)
         # Until the webhook answers, GPU pods go to the default scheduler and fail on their node.
-        k8s.apps.v1.DeploymentPatch(
-            self.named("hami-scheduler-available"),
-            metadata={
-                "name": scheduler_name(chart),
-                "namespace": HAMI_NAMESPACE,
-                "annotations": {"pulumi.com/waitFor": "condition=Available"},
-            },
-            opts=self.options(release, retain_on_delete=True),
-        )
-
-    def _config_map(
-        self, name: str, namespace: str, data: dict[str, str], *after: pulumi.Resource
-    ) -> pulumi.Resource:
-        return k8s.core.v1.ConfigMap(
-            self.named(name),
-            metadata={"name": name, "namespace": namespace},
-            data=data,
-            opts=self.options(*after),
-        )
+        self.available("hami-scheduler", scheduler_name(chart), HAMI_NAMESPACE, release)
 
     def _daemon_set(self, plugin: DaemonSet, *after: pulumi.Resource) -> None:
         k8s.apps.v1.DaemonSet(

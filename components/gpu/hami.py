@@ -8,8 +8,8 @@ from ..config.hami_nodes import node_settings
 from ..config.inventory import Node
 from ..config.stack import Stack
 from ..config.versions import HAMI_CERTGEN
-from ..kube.addon import Chart, chart_for, controller_tolerations
-from .plugins import ANY_TAINT, RUNTIME_CLASS, digest, rolling_update
+from ..kube.addon import ANY_TAINT, Chart, chart_for, controller_tolerations
+from .plugins import RUNTIME_CLASS, digest, rolling_update
 
 HAMI_NAMESPACE = "hami-system"
 NODE_CONFIG = "hami-node-config"

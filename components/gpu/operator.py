@@ -13,10 +13,11 @@ from ..config.containers import (
     time_slicing_config,
     uses_hami,
 )
+from ..config.proxy import proxy_environment
 from ..config.stack import Stack
-from ..kube.addon import Chart, chart_for, controller_tolerations
+from ..kube.addon import ANY_TAINT, SITE_CONFIG, Chart, chart_for, controller_tolerations
 from ..kube.merge import deep_merge
-from .plugins import ANY_TAINT, max_unavailable
+from .plugins import max_unavailable
 
 OPERATOR_NAMESPACE = "gpu-operator"
 
@@ -75,6 +76,9 @@ def _driver(stack: Stack) -> dict[str, Any]:
         "kernelModuleType": next((driver.modules for driver in drivers if driver.modules), "auto"),
         # Else a new version has the operator delete the GPU pods of one node after another.
         "upgradePolicy": {"autoUpgrade": False},
+        # It downloads the kernel's headers.
+        **({"env": proxy_environment(stack)} if stack.site.proxy else {}),
+        **({"certConfig": {"name": SITE_CONFIG}} if stack.site.ca_bundle else {}),
     }
 
 

@@ -6,16 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..config.stack import Stack
+from ..kube.addon import ANY_TAINT
 from ..kube.merge import deep_merge
 
 RUNTIME_CLASS = "nvidia"
 PLUGIN_NAMESPACE = "kube-system"
 SETTINGS_ANNOTATION = "gpucluster.io/settings"
 KUBELET_PLUGINS = "/var/lib/kubelet/device-plugins"
-
-# Node selectors confine the plugins. A list of the pools' taints would change, and restart every
-# plugin, whenever a node with a new taint is added.
-ANY_TAINT = [{"operator": "Exists"}]
 
 
 @dataclass(frozen=True)

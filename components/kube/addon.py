@@ -12,6 +12,12 @@ CONTROL_PLANE_TOLERATION = {
     "operator": "Exists",
     "effect": "NoSchedule",
 }
+# Node selectors confine DaemonSets. A list of the pools' taints would change, and restart every
+# pod, whenever a node with a new taint is added.
+ANY_TAINT = [{"operator": "Exists"}]
+SITE_CONFIG = "site"
+"""The ConfigMap that gives a namespace the site's authorities."""
+CA_FILE = "ca.crt"
 
 
 @dataclass(frozen=True)

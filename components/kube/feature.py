@@ -8,8 +8,9 @@ import pulumi
 import pulumi_kubernetes as k8s
 from pydantic import SecretStr
 
-from .addon import Chart
-from .sources import chart_location
+from ..config.stack import Stack
+from .addon import SITE_CONFIG, Chart
+from .sources import chart_location, within_reach
 
 PRIVILEGED = {"pod-security.kubernetes.io/enforce": "privileged"}
 _HELM_TIMEOUT_SECONDS = 900
@@ -19,6 +20,7 @@ _HELM_TIMEOUT_SECONDS = 900
 class Target:
     """The cluster that a feature goes into."""
 
+    stack: Stack
     parent: pulumi.Resource
     prefix: str
     provider: k8s.Provider
@@ -60,9 +62,44 @@ class Feature(pulumi.ComponentResource):
             **{
                 "timeout": _HELM_TIMEOUT_SECONDS,
                 "max_history": 10,
-                **chart_location(chart.pin),
+                **chart_location(within_reach(self._target.stack, chart.pin)),
                 **release_args,
             },
+        )
+
+    def available(
+        self, name: str, deployment: str, namespace: str, *after: pulumi.Resource
+    ) -> pulumi.Resource:
+        """Waits for one Deployment of a release, whose DaemonSets one absent node would hold up."""
+        return k8s.apps.v1.DeploymentPatch(
+            self.named(f"{name}-available"),
+            metadata={
+                "name": deployment,
+                "namespace": namespace,
+                "annotations": {"pulumi.com/waitFor": "condition=Available"},
+            },
+            opts=self.options(*after, retain_on_delete=True),
+        )
+
+    def config_map(
+        self, name: str, namespace: str, data: Mapping[str, str], *after: pulumi.Resource
+    ) -> pulumi.Resource:
+        in_many_namespaces = name == SITE_CONFIG
+        return k8s.core.v1.ConfigMap(
+            self.named(f"{name}-{namespace}" if in_many_namespaces else name),
+            metadata={"name": name, "namespace": namespace},
+            data=data,
+            opts=self.options(*after),
+        )
+
+    def custom(self, name: str, given: Mapping[str, Any], *after: pulumi.Resource) -> pulumi.Resource:
+        return k8s.apiextensions.CustomResource(
+            self.named(name),
+            api_version=given["apiVersion"],
+            kind=given["kind"],
+            metadata=given["metadata"],
+            spec=mark_secrets(given["spec"]),
+            opts=self.options(*after),
         )
 
 

@@ -1,36 +1,27 @@
-"""An operator's release manifest, installed as a Helm release.
+"""A project's release manifest, installed as a Helm release.
 
 Pulumi's own YAML component shows nothing at a first preview and needs the API for every later one.
 """
 
 import copy
-import hashlib
-import http.client
 import json
-import os
-import urllib.request
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
-import pulumi
 import yaml
 
-from ..config.versions import Pin
+from ..config.stack import Stack
+from ..config.versions import ADDONS, Pin
 from .addon import Chart
+from .downloads import Downloader, explained, is_remote
+from .files import WORK_FOLDER, digest, from_bundle, write
 
-WORK_FOLDER = Path(".gpucluster")
-"""Relative, as a chart's path is kept in state and must be the same on every machine."""
 MAX_BYTES = 4 << 20
 """Helm loads no chart file above 5 MiB."""
-_TIMEOUT_SECONDS = 60
 _VERSION_VARIABLES = ("KUBEVIRT_VERSION", "OPERATOR_VERSION")
-
-
-class ManifestError(pulumi.RunError):
-    """Pulumi shows a RunError without a traceback."""
+_WORKLOADS = ("Deployment", "DaemonSet")
 
 
 @dataclass(frozen=True)
@@ -41,6 +32,14 @@ class Manifest:
     objects: list[dict[str, Any]]
     """All but the Namespace."""
 
+    def take(self, kind: str) -> tuple[dict[str, Any], "Manifest"]:
+        """A copy of its one object of this kind, and the rest."""
+        found = [item for item in self.objects if item["kind"] == kind]
+        if len(found) != 1:
+            raise ValueError(f"it holds {len(found)} objects of the kind {kind}")
+        rest = [item for item in self.objects if item["kind"] != kind]
+        return copy.deepcopy(found[0]), replace(self, objects=rest)
+
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
     """Kubernetes reads dates and a bare `=` as text."""
@@ -50,40 +49,52 @@ for _tag in ("timestamp", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_yaml_str)
 
 
-def read_operator(key: str, pin: Pin, namespace: str) -> Manifest:
+def read_manifest(stack: Stack, key: str, namespace: str) -> Manifest:
     """The manifest of `addons.<key>`. A URL is downloaded once."""
-    is_url = pin.source.startswith(("https://", "http://"))
-    kept = WORK_FOLDER / "downloads" / f"{pin.name}-{_digest(pin.source + pin.version)}.yaml"
-    try:
-        fresh = is_url and not kept.exists()
-        content = _download(pin.source) if fresh else _read(kept if is_url else Path(pin.source))
-        manifest = _parse(content, pin, namespace)
-    except (OSError, ValueError, http.client.HTTPException, yaml.YAMLError) as error:
-        raise ManifestError(
-            f"addons.{key}.source: cannot use {_without_credentials(pin.source)}: "
-            f"{' '.join(str(error).split())[:300]}.\n"
-            f"Set it to the URL or the path of {pin.name}-operator.yaml {pin.version}, "
-            "which the machine that runs Pulumi must be able to read."
-        ) from None
-    if fresh:
-        _write(kept, content)
-    return manifest
+    pin = stack.addons.pin(key)
+    path = WORK_FOLDER / "downloads" / f"{pin.name}-{digest(pin.source + pin.version)}.yaml"
+    if not is_remote(pin):
+        path = Path(pin.source)
+    elif stack.site.bundle:
+        path = from_bundle(stack.site.bundle, bundled_manifest(pin))
+    elif not path.exists():
+        write(path, download_manifest(stack, key, namespace))
+    with explained(key, pin.source, _fix(key, pin)), path.open("rb") as file:
+        return _parse(file.read(MAX_BYTES + 1), pin, namespace)
 
 
-def manifest_chart(manifest: Manifest, tolerations: Sequence[dict[str, str]]) -> Chart:
+def download_manifest(stack: Stack, key: str, namespace: str) -> bytes:
+    pin = stack.addons.pin(key)
+    with explained(key, pin.source, _fix(key, pin)):
+        content = Downloader(stack).get(pin.source, MAX_BYTES)
+        _parse(content, pin, namespace)
+    return content
+
+
+def bundled_manifest(pin: Pin) -> str:
+    return f"manifests/{pin.name}-{pin.version}.yaml"
+
+
+def _fix(key: str, pin: Pin) -> str:
+    return (
+        f"Set it to the URL or the path of {ADDONS[key].source.rpartition('/')[2]} {pin.version}, "
+        "which the machine that runs Pulumi must be able to read."
+    )
+
+
+def manifest_chart(name: str, manifest: Manifest, tolerations: Sequence[dict[str, str]] = ()) -> Chart:
     """Write a chart that holds the manifest. Its path changes with its content, which Pulumi cannot see."""
     objects = [_adapted(item, tolerations) for item in manifest.objects]
     # JSON is YAML, and its text does not depend on a library's version.
     text = "\n---\n".join(
         json.dumps(item, sort_keys=True, ensure_ascii=False, separators=(",", ":")) for item in objects
     )
-    name = f"{manifest.name}-operator"
-    version = f"1.0.0+{_digest(text)}"
-    folder = WORK_FOLDER / "charts" / f"{name}-{_digest(text)}"
+    version = f"1.0.0+{digest(text)}"
+    folder = WORK_FOLDER / "charts" / f"{name}-{digest(text)}"
     # As a file, its text is not read as a template. Outside `crds/`, its CRDs follow upgrades.
-    _write(folder / "manifest.yaml", text.encode())
-    _write(folder / "templates" / "manifest.yaml", b'{{ .Files.Get "manifest.yaml" }}\n')
-    _write(folder / "Chart.yaml", f"apiVersion: v2\nname: {name}\nversion: {version}\n".encode())
+    write(folder / "manifest.yaml", text.encode())
+    write(folder / "templates" / "manifest.yaml", b'{{ .Files.Get "manifest.yaml" }}\n')
+    write(folder / "Chart.yaml", f"apiVersion: v2\nname: {name}\nversion: {version}\n".encode())
     return Chart(name, manifest.namespace, Pin(name, version, f"./{folder.as_posix()}"), {})
 
 
@@ -108,15 +119,15 @@ def _parse(content: bytes, pin: Pin, namespace: str) -> Manifest:
         if not all(item["apiVersion"] and item["kind"] and item["metadata"]["name"] for item in documents):
             raise KeyError
         json.dumps(documents, sort_keys=True)  # YAML can say more than JSON, and Kubernetes cannot.
-        deployments = [item for item in documents if item["kind"] == "Deployment"]
-        namespaces = {item["metadata"].get("namespace") or namespace for item in deployments}
-        versions = {version for item in deployments for version in _versions_in(item)}
+        workloads = [item for item in documents if item["kind"] in _WORKLOADS]
+        namespaces = {item["metadata"].get("namespace") or namespace for item in workloads}
+        versions = {version for item in workloads for version in _versions_in(item)}
     except (KeyError, TypeError, AttributeError):
         raise ValueError("it holds something other than Kubernetes objects") from None
-    if not deployments:
-        raise ValueError("it holds no Deployment, so it is not the operator's manifest")
+    if not workloads:
+        raise ValueError("it holds no Deployment or DaemonSet, so it is not the release's manifest")
     if namespaces != {namespace}:
-        raise ValueError(f"its operator runs in {', '.join(sorted(namespaces))}, not in {namespace}")
+        raise ValueError(f"it runs in {', '.join(sorted(namespaces))}, not in {namespace}")
     if versions - {pin.version}:
         raise ValueError(f"it is of version {', '.join(sorted(versions))}, and `version` is {pin.version}")
     ours = [
@@ -130,41 +141,3 @@ def _versions_in(deployment: dict[str, Any]) -> list[str]:
     containers = deployment["spec"]["template"]["spec"]["containers"]
     variables = [variable for container in containers for variable in container.get("env") or []]
     return [str(item["value"]) for item in variables if item["name"] in _VERSION_VARIABLES]
-
-
-def _download(url: str) -> bytes:
-    if urlsplit(url).username is not None:
-        raise ValueError("a login in the URL is not supported")
-    with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
-        content: bytes = response.read(MAX_BYTES + 1)
-        if len(content) <= MAX_BYTES and response.length:
-            raise ValueError("the download was cut short")
-    return content
-
-
-def _read(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(MAX_BYTES + 1)
-
-
-def _write(path: Path, content: bytes) -> None:
-    """Whole or not at all, as a run can be killed and two can share the folder."""
-    partial = WORK_FOLDER / f"{os.getpid()}.partial"
-    try:
-        if not path.exists() or path.read_bytes() != content:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(content)
-            partial.replace(path)
-    except OSError as error:
-        raise ManifestError(
-            f"Cannot write {path}: {error.strerror}.\nRun Pulumi in a project folder that you can write to."
-        ) from None
-
-
-def _without_credentials(source: str) -> str:
-    scheme, separator, rest = source.partition("://")
-    return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}" if separator else source
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:12]

@@ -1,1 +1,1 @@
-"""The pod network."""
+"""The pod network, the ways in from outside, and secondary networks."""

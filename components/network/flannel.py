@@ -2,7 +2,6 @@
 
 from ..config.stack import Stack
 from ..kube.addon import Chart, chart_for
-from ..kube.feature import Feature, Target
 
 NAMESPACE = "kube-flannel"
 
@@ -18,11 +17,3 @@ def flannel_chart(stack: Stack) -> Chart:
         "flannel": {"args": ["--ip-masq", "--kube-subnet-mgr", *interface]},
     }
     return chart_for(stack, "flannel", "flannel", NAMESPACE, values)
-
-
-class PodNetwork(Feature):
-    def __init__(self, stack: Stack, target: Target) -> None:
-        super().__init__("gpucluster:network:PodNetwork", "pod-network", target)
-        # One absent node would hold up a wait for the DaemonSet. Verification waits for each node instead.
-        self.release = self.install(flannel_chart(stack), self.namespace(NAMESPACE), skip_await=True)
-        self.register_outputs({})

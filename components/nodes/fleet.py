@@ -12,12 +12,12 @@ from pulumi_command import local, remote
 
 from ..agent.api import API_PORT
 from ..agent.record import digest
+from ..config.classes import reachable_classes
 from ..config.kubernetes import seconds
 from ..config.stack import Stack
 from ..config.versions import BUSYBOX_IMAGE
 from ..kube.client import ApiClient, ApiError
 from .hooks import HostHooks
-from .host_spec import api_address, cluster_domain
 from .local import task
 from .logins import Keyring
 from .member_spec import Additions, wanted_labels, wanted_taints
@@ -42,7 +42,7 @@ class Fleet:
         self._additions = additions
         self._active = [node for node in stack.nodes if not node.parked]
         self._active_planes = [node for node in self._active if node.role == "control-plane"]
-        self.endpoint = f"https://{api_address(stack)}:{API_PORT}"
+        self.endpoint = f"https://{stack.api_address}:{API_PORT}"
         self._open_tunnel()
 
         self.identity = self._identity()
@@ -64,6 +64,13 @@ class Fleet:
             if member := self._nodes[-1].member:
                 self.control_planes.append(member)
         _in_the_background(_warn_if_down(self.control_planes[-1], self.kubeconfig))
+
+    def private_key(self, purpose: str, node: str) -> pulumi.Output[str]:
+        return self._known.apply(lambda identity: identity.ssh_key(purpose, node)[0])
+
+    def await_own_network(self) -> local.Command:
+        """With `cni: none`, add-ons would wait out their time for pods that cannot start."""
+        return self._task("own-network", {}, {"kubeconfig": self.kubeconfig}, self.control_planes)
 
     def add_workers(self, needed_by_mode: Mapping[str, Sequence[pulumi.Resource]]) -> None:
         """A GPU node joins after what its mode's plugin reads at its start."""
@@ -87,9 +94,10 @@ class Fleet:
             "nodes": {node.name: _promised(self._additions[node.name]) for node in self._active},
             "lookup": {
                 "node": max(self._active, key=lambda node: node.role == "worker").name,
-                "name": f"kubernetes.default.svc.{cluster_domain(self._stack)}",
+                "name": f"kubernetes.default.svc.{self._stack.cluster_domain}",
                 "image": BUSYBOX_IMAGE,
             },
+            "classes": reachable_classes(self._stack),
             "settings": digest(settings),
         }
         protect = self._stack.protect or None
@@ -205,7 +213,7 @@ class Fleet:
                 loop.call_soon_threadsafe(pulumi.log.warn, text)
 
             logins = [node.login for node in self._active_planes]
-            Tunnel(logins, api_address(self._stack), complain).serve_in_background(listener)
+            Tunnel(logins, self._stack.api_address, complain).serve_in_background(listener)
 
 
 def _promised(additions: Additions) -> dict[str, int | str]:

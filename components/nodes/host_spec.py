@@ -1,19 +1,22 @@
 """What a host must look like before it joins: the request of `<node>-prepare`."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
-from ..agent.api import API_NAME
 from ..agent.record import digest
+from ..agent.steps.registries import LOGINS
+from ..config.classes import zfs_servers
 from ..config.containers import override
 from ..config.inventory import Node
 from ..config.modes import MODES
+from ..config.proxy import proxy_variables
 from ..config.stack import Stack
 from ..config.versions import KUBERNETES_APT, PAUSE_TAGS, minor_of
 from ..kube.merge import deep_merge
 
 
-def host_spec(stack: Stack, cluster: str, node: Node, gpu_sections: Mapping[str, Any]) -> dict[str, Any]:
+def host_spec(stack: Stack, cluster: str, node: Node, sections: Mapping[str, Any]) -> dict[str, Any]:
     kubernetes = stack.kubernetes
     spec = {
         "cluster": cluster,
@@ -41,7 +44,8 @@ def host_spec(stack: Stack, cluster: str, node: Node, gpu_sections: Mapping[str,
                 "net.bridge.bridge-nf-call-ip6tables": "1",
             },
         },
-        **gpu_sections,
+        **sections,
+        "registries": _registries(stack),
         "containerd": _containerd(stack, node),
         "kubernetes": _packages(stack),
         "kubelet": {
@@ -50,7 +54,7 @@ def host_spec(stack: Stack, cluster: str, node: Node, gpu_sections: Mapping[str,
                 kubernetes.patches.kubelet, node.pool.kubelet.model_dump(by_alias=True, exclude_defaults=True)
             ),
         },
-        "api": {"address": api_address(stack)},
+        "api": {"address": stack.api_address},
     }
     if kubernetes.api_address and node.role == "control-plane":
         peers = [other.address for other in stack.control_planes if other.name != node.name]
@@ -58,24 +62,23 @@ def host_spec(stack: Stack, cluster: str, node: Node, gpu_sections: Mapping[str,
     return spec
 
 
-def api_address(stack: Stack) -> str:
-    return stack.kubernetes.api_address or stack.control_planes[0].address
-
-
-def cluster_domain(stack: Stack) -> str:
-    return str(stack.kubernetes.patches.cluster.get("networking", {}).get("dnsDomain", "cluster.local"))
-
-
 def _fixed(stack: Stack, node: Node) -> dict[str, str]:
     fixed = {
         "kubernetes.version": stack.kubernetes.version,
         "kubernetes.podCidr": stack.kubernetes.pod_cidr,
         "kubernetes.serviceCidr": stack.kubernetes.service_cidr,
-        "kubernetes.patches.cluster.networking.dnsDomain": cluster_domain(stack),
+        "kubernetes.patches.cluster.networking.dnsDomain": stack.cluster_domain,
         # Nodes that restart would take the new one, and lose the others.
         "addons.flannel.values.flannel.backend": str(override(stack, "flannel", "flannel.backend", "vxlan")),
+        "network.cni": stack.network.cni,
+        # The images and containers of running pods would stay behind.
+        "containerd.dataFolder": stack.containerd.data_folder or "/var/lib/containerd",
         "role": node.role,
     }
+    for server in zfs_servers(stack) if node.pool.zfs else ():
+        if server.node.name == node.name:  # Its volumes record these.
+            fixed |= {"zfs.pool": server.pool, "zfs.storageClass": server.csi.storage_class}
+            fixed |= {"CSI driver": server.csi.driver, "address": node.address}
     if node.role == "control-plane":
         fixed["address"] = node.address  # It is in etcd's member list and in certificates.
     if node.mode:
@@ -90,22 +93,30 @@ def _site(stack: Stack, node: Node) -> dict[str, Any]:
     if stack.site.ca_bundle:
         site["caBundle"] = stack.site.ca_bundle
     if stack.site.proxy:
-        site["proxy"] = proxy_variables(stack, node)
+        site["proxy"] = _proxy(stack, node)
     return site
 
 
-def proxy_variables(stack: Stack, node: Node) -> dict[str, str]:
-    """Other workers are left out: nothing here calls them, and a new one would restart every containerd."""
-    if not stack.site.proxy:
-        return {}
-    direct = [
-        *("localhost", "127.0.0.1", node.address, api_address(stack), API_NAME),
-        *(stack.kubernetes.pod_cidr, stack.kubernetes.service_cidr, ".svc", f".{cluster_domain(stack)}"),
-        *stack.site.proxy.no_proxy,
-    ]
-    url = stack.site.proxy.url
-    variables = {"http_proxy": url, "https_proxy": url, "no_proxy": ",".join(dict.fromkeys(direct))}
-    return variables | {name.upper(): value for name, value in variables.items()}
+def _proxy(stack: Stack, node: Node) -> dict[str, str]:
+    return proxy_variables(stack, [node.address])
+
+
+def _registries(stack: Stack) -> dict[str, Any]:
+    return {
+        name: {"url": registry.url(name), "mirror": bool(registry.mirror)}
+        | ({"caBundle": registry.ca_bundle} if registry.ca_bundle else {})
+        for name, registry in sorted(stack.site.registries.items())
+    }
+
+
+def host_secrets(stack: Stack) -> dict[str, str]:
+    """The stack's own secrets that every host needs, as files."""
+    logins = {
+        registry.url(name): registry.authorization
+        for name, registry in stack.site.registries.items()
+        if registry.authorization
+    }
+    return {LOGINS: json.dumps(logins, sort_keys=True)} if logins else {}
 
 
 def _containerd(stack: Stack, node: Node) -> dict[str, Any]:
@@ -113,10 +124,11 @@ def _containerd(stack: Stack, node: Node) -> dict[str, Any]:
     section = {
         "pauseImage": f"{repository}/pause:{PAUSE_TAGS[minor_of(stack.kubernetes.version)]}",
         "nvidiaRuntime": node.mode is not None and MODES[node.mode].workloads == "containers",
-        "mirrors": {name: registry.mirror for name, registry in sorted(stack.site.registries.items())},
-        "environment": proxy_variables(stack, node),
+        "environment": _proxy(stack, node),
         "settings": stack.containerd.settings,
     }
+    if stack.containerd.data_folder:
+        section["dataFolder"] = stack.containerd.data_folder
     if stack.site.ca_bundle:
         section["trust"] = digest(stack.site.ca_bundle)
     return section | ({"package": stack.containerd.package} if stack.containerd.install == "apt" else {})

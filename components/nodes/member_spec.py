@@ -19,6 +19,8 @@ class Additions:
     """What the features and platforms add to a node."""
 
     host_sections: Mapping[str, Any] = field(default_factory=dict)
+    public_keys: tuple[str, ...] = ()
+    """The SSH keys whose public halves the host gets, by their purpose."""
     mode_labels: Mapping[str, str] = field(default_factory=dict)
     """Set by the agent, once the host is ready for what they start."""
     labels: Mapping[str, str] = field(default_factory=dict)

@@ -9,7 +9,7 @@ from pulumi_command import remote
 from ..config import inventory
 from ..config.stack import Stack
 from .hooks import HostHooks
-from .host_spec import host_spec
+from .host_spec import host_secrets, host_spec
 from .local import task
 from .logins import Keyring
 from .member_spec import Additions, member_spec
@@ -54,7 +54,13 @@ class Node(pulumi.ComponentResource):
             secrets = shared.identity.apply(
                 lambda identity: {
                     "authority": identity.authority,
-                    "files": identity.files_for(node.name, node.role == "control-plane"),
+                    "files": {
+                        **identity.files_for(node.name, node.role == "control-plane"),
+                        **{
+                            f"{key}.pub": identity.ssh_key(key, node.name)[1] for key in additions.public_keys
+                        },
+                        **host_secrets(shared.stack),
+                    },
                 }
             )
             host = Preparation(name, node.login, spec, secrets, shared.hooks, self)

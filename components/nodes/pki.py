@@ -71,9 +71,7 @@ class Identity:
     def admin_kubeconfig(self, name: str, server: str, proxy_url: str | None, now: datetime) -> str:
         """The same text throughout a renewal period, and valid for two more."""
         period = (now - _EPOCH) // RENEWAL_PERIOD
-        key = ec.derive_private_key(
-            int.from_bytes(self._derive(f"admin key {period}")[:31], "big"), ec.SECP256R1()
-        )
+        key = self._derive_key(f"admin key {period}")
         subject = [
             x509.NameAttribute(NameOID.ORGANIZATION_NAME, "kubeadm:cluster-admins"),
             x509.NameAttribute(NameOID.COMMON_NAME, "gpucluster-admin"),
@@ -111,6 +109,17 @@ class Identity:
             "current-context": name,
         }
         return json.dumps(document, indent=2) + "\n"
+
+    def ssh_key(self, purpose: str, node: str) -> tuple[str, str]:
+        """A private and a public key, the same for the cluster's life, and after a lost state."""
+        key = self._derive_key(f"ssh key {purpose} {node}")
+        public = key.public_key().public_bytes(
+            serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
+        )
+        return _key_pem(key), public.decode()
+
+    def _derive_key(self, purpose: str) -> ec.EllipticCurvePrivateKey:
+        return ec.derive_private_key(int.from_bytes(self._derive(purpose)[:31], "big"), ec.SECP256R1())
 
     def _derive(self, purpose: str) -> bytes:
         return hmac.digest(self.files["ca.key"].encode(), purpose.encode(), hashlib.sha256)

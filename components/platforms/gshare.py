@@ -3,29 +3,9 @@
 Its CRIU and cuda-checkpoint labels are not here: a host sets those itself, once it has proved them.
 """
 
-from dataclasses import dataclass
-
 from ..config.inventory import Node
 from ..config.pools import Taint
 from ..config.stack import Stack
-
-
-@dataclass(frozen=True)
-class Defaults:
-    """The settings that gShare's own manifests assume."""
-
-    checkpointing: bool = True
-    ingress_service_type: str = "NodePort"
-    zfs_pool: str = "gshare"
-    zfs_arc_mib: int = 3072
-    storage_account: str = "gshare-csi"
-    storage_release: str = "gshare-storage"
-    storage_namespace: str = "gshare-storage"
-    storage_class: str = "gshare-data"
-    csi_driver: str = "org.democratic-csi.gshare-nfs"
-
-
-DEFAULTS = Defaults()
 
 
 def node_labels(stack: Stack, node: Node) -> dict[str, str]:

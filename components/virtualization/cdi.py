@@ -1,10 +1,12 @@
 """The resources of CDI, which imports the disks of virtual machines."""
 
 from typing import Any
+from urllib.parse import urlsplit
 
 from ..config.catalogue_vms import vm_pools
+from ..config.proxy import proxy_variables, site_authorities
 from ..config.stack import Stack
-from ..kube.addon import controller_tolerations
+from ..kube.addon import SITE_CONFIG, controller_tolerations
 from ..kube.merge import deep_merge
 from .objects import BLOCK_UNINSTALL, awaited
 
@@ -15,10 +17,11 @@ _API_VERSION = "cdi.kubevirt.io/v1beta1"
 def cdi(stack: Stack) -> dict[str, Any]:
     # A local disk must be made on the node that the VM is scheduled to.
     config: dict[str, Any] = {"featureGates": ["HonorWaitForFirstConsumer"]}
-    if proxy := stack.site.proxy:
-        direct = [*proxy.no_proxy, stack.kubernetes.pod_cidr, stack.kubernetes.service_cidr]
-        no_proxy = ",".join([*direct, ".svc", ".cluster.local"])
-        config["importProxy"] = {"HTTPProxy": proxy.url, "HTTPSProxy": proxy.url, "noProxy": no_proxy}
+    if way_out := _way_out(stack):
+        config["importProxy"] = way_out
+    urls = (urlsplit(registry.url(name)) for name, registry in stack.site.registries.items())
+    if plain := sorted({url.netloc for url in urls if url.scheme == "http"}):
+        config["insecureRegistries"] = plain
     ours: dict[str, Any] = {
         "config": config,
         "infra": {"tolerations": controller_tolerations(stack)},
@@ -33,6 +36,14 @@ def cdi(stack: Stack) -> dict[str, Any]:
         "metadata": {"name": "cdi", "annotations": awaited("observedVersion", version)},
         "spec": deep_merge(ours, stack.addons.cdi.values),
     }
+
+
+def _way_out(stack: Stack) -> dict[str, str]:
+    """Importers trust the proxy's authorities for every source, with or without a proxy."""
+    names = {"HTTPProxy": "http_proxy", "HTTPSProxy": "https_proxy", "noProxy": "no_proxy"}
+    variables = proxy_variables(stack)
+    proxy = {key: variables[name] for key, name in names.items() if variables}
+    return proxy | ({"trustedCAProxy": SITE_CONFIG} if site_authorities(stack) else {})
 
 
 def _importer_tolerations(stack: Stack) -> list[dict[str, str]]:

@@ -7,10 +7,11 @@ import pulumi
 import pulumi_kubernetes as k8s
 
 from ..config.modes import modes_in
+from ..config.proxy import site_authorities
 from ..config.stack import Stack
-from ..kube.addon import controller_tolerations
+from ..kube.addon import CA_FILE, SITE_CONFIG, controller_tolerations
 from ..kube.feature import PRIVILEGED, Feature, Target, mark_secrets
-from ..kube.manifests import manifest_chart, read_operator
+from ..kube.manifests import manifest_chart, read_manifest
 from . import cdi, kubevirt
 from .licence import licence_secrets
 from .plugin import standalone_plugin
@@ -27,7 +28,10 @@ class VirtualMachines(Feature):
         after: Sequence[pulumi.Resource],
     ) -> None:
         super().__init__("gpucluster:virtualization:VirtualMachines", "virtual-machines", target)
-        importer = self._custom("cdi-config", cdi.cdi(stack), self._operator(stack, "cdi", cdi.NAMESPACE))
+        ready = self._operator(stack, "cdi", cdi.NAMESPACE)
+        if authorities := site_authorities(stack):
+            ready = self.config_map(SITE_CONFIG, cdi.NAMESPACE, {CA_FILE: authorities}, ready)
+        importer = self.custom("cdi-config", cdi.cdi(stack), ready)
         for name, access_mode in sorted(storage_classes.items()):
             self._storage_profile(cdi.storage_profile(name, access_mode), importer, *after)
 
@@ -35,7 +39,7 @@ class VirtualMachines(Feature):
         needed: list[pulumi.Resource] = [importer, self._operator(stack, "kubevirt", kubevirt.NAMESPACE)]
         if plugin := standalone_plugin(stack):
             needed.append(self._plugin(plugin))
-        self._custom("kubevirt-config", kubevirt.kubevirt(stack), *needed)
+        self.custom("kubevirt-config", kubevirt.kubevirt(stack), *needed)
 
         for secret in licence_secrets(stack):
             k8s.core.v1.Secret(
@@ -49,19 +53,9 @@ class VirtualMachines(Feature):
         self.register_outputs({})
 
     def _operator(self, stack: Stack, key: str, namespace: str) -> pulumi.Resource:
-        manifest = read_operator(key, stack.addons.pin(key), namespace)
+        manifest = read_manifest(stack, key, namespace)
         made = self.namespace(namespace, manifest.namespace_labels | PRIVILEGED)
-        return self.install(manifest_chart(manifest, controller_tolerations(stack)), made)
-
-    def _custom(self, name: str, given: dict[str, Any], *after: pulumi.Resource) -> pulumi.Resource:
-        return k8s.apiextensions.CustomResource(
-            self.named(name),
-            api_version=given["apiVersion"],
-            kind=given["kind"],
-            metadata=given["metadata"],
-            spec=mark_secrets(given["spec"]),
-            opts=self.options(*after),
-        )
+        return self.install(manifest_chart(f"{key}-operator", manifest, controller_tolerations(stack)), made)
 
     def _storage_profile(self, profile: dict[str, Any], *after: pulumi.Resource) -> None:
         """A patch, as CDI makes and removes the object itself."""

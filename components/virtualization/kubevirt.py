@@ -5,9 +5,9 @@ from typing import Any
 from ..config.catalogue_vms import permitted_host_devices
 from ..config.stack import Stack
 from ..config.versions import minor_of
-from ..kube.addon import controller_tolerations
+from ..kube.addon import ANY_TAINT, controller_tolerations
 from ..kube.merge import deep_merge
-from .objects import BLOCK_UNINSTALL, EVERY_TAINT, awaited
+from .objects import BLOCK_UNINSTALL, awaited
 
 NAMESPACE = "kubevirt"
 
@@ -30,7 +30,7 @@ def kubevirt(stack: Stack) -> dict[str, Any]:
             }
         },
         # KubeVirt is not available until one virt-handler runs, and no worker may have joined yet.
-        "workloads": {"nodePlacement": {"tolerations": [EVERY_TAINT]}},
+        "workloads": {"nodePlacement": {"tolerations": ANY_TAINT}},
         "uninstallStrategy": BLOCK_UNINSTALL,
     }
     spec = deep_merge(ours, stack.addons.kubevirt.values)

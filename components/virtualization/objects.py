@@ -4,9 +4,6 @@ import json
 
 BLOCK_UNINSTALL = "BlockUninstallIfWorkloadsExist"
 
-EVERY_TAINT = {"operator": "Exists"}
-"""For DaemonSets. A list of the pools' taints would restart every pod when a node brings a new one."""
-
 _INSTALL_SECONDS = 1200
 
 

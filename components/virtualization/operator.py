@@ -8,6 +8,7 @@ from pydantic import SecretStr
 
 from ..config.catalogue_vms import plugin_of, vm_pools
 from ..config.modes import modes_in, uses_operator
+from ..config.proxy import proxy_environment
 from ..config.stack import Stack
 from ..config.vgpu import RegistryLogin, split_image
 
@@ -34,6 +35,8 @@ def operator_values(stack: Stack) -> dict[str, Any]:
     if "vgpu" in modes and manager.image:
         repository, name, version = split_image(manager.image)
         values["vgpuManager"] = {"enabled": True, "repository": repository, "image": name, "version": version}
+        if stack.site.proxy:
+            values["vgpuManager"]["env"] = proxy_environment(stack)
         # A rolling update would restart the vGPU Manager under running VMs.
         values["daemonsets"] = {"updateStrategy": "OnDelete"}
         if manager.login:

@@ -4,9 +4,9 @@ from typing import Any
 
 from ..config.catalogue_vms import plugin_of
 from ..config.stack import Stack
+from ..kube.addon import ANY_TAINT
 from ..kube.merge import deep_merge
 from .nodes import STANDALONE_PLUGIN_LABEL
-from .objects import EVERY_TAINT
 
 _POD_LABELS = {"name": "nvidia-kubevirt-gpu-dp-ds"}
 _MOUNTS = {"device-plugin": "/var/lib/kubelet/device-plugins", "vfio": "/dev/vfio"}
@@ -25,7 +25,7 @@ def standalone_plugin(stack: Stack) -> dict[str, Any] | None:
     }
     pod = {
         "nodeSelector": {STANDALONE_PLUGIN_LABEL: "true"},
-        "tolerations": [EVERY_TAINT],
+        "tolerations": ANY_TAINT,
         "priorityClassName": "system-node-critical",
         "automountServiceAccountToken": False,
         "containers": [container],

@@ -49,6 +49,10 @@ ARCHIVES = {
         "h519d9b9_0.conda",
         "f1de1c92ba2ffd965496b3eb74c0194f7607cb354279d570865485ff35c8b188",
     ),
+    ("traefik", "3.7.1"): (
+        "h1266ff2_0.conda",
+        "3b807f754028a8c3df7e3f3abc88c441b33dc6d85601ec14faaca91b106a448a",
+    ),
     ("coredns", "1.8.4"): (
         "ha8f183a_0.tar.bz2",
         "c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e",

@@ -59,7 +59,7 @@ def download(names: Sequence[str], into: Path, *, beside: Path | None = None) ->
         ):
             (apt / folder).mkdir(parents=True)
         (apt / "etc/apt/sources.list").write_text(
-            f"deb [signed-by={DEBIAN_KEYRING}] {_mirror()} {SUITE} main\n"
+            f"deb [signed-by={DEBIAN_KEYRING}] {_mirror()} {SUITE} main contrib\n"
         )
         status = beside / "var/lib/dpkg/status" if beside else Path(os.devnull)
         (apt / "config").write_text(
@@ -99,13 +99,13 @@ def programs() -> Path:
     )
 
 
-def served(name: str, packages: Sequence[str]) -> list[Path]:
+def served(name: str, packages: Sequence[str], beside: Path | None = None) -> list[Path]:
     """Debian's own packages for hosts to install, with the compression taken off to make that fast."""
     system = root_file_system()
 
     def build(folder: Path) -> None:
         with TemporaryDirectory() as scratch:
-            download(packages, Path(scratch), beside=system)
+            download(packages, Path(scratch), beside=beside or system)
             for archive in Path(scratch).glob("*.deb"):
                 tree = archive.with_suffix("")
                 run("dpkg-deb", "--raw-extract", archive, tree)

@@ -1,7 +1,9 @@
 """The emulated host's disk: the lab's Debian with a kernel and GRUB, made without a loop device."""
 
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from shutil import rmtree
 
@@ -55,23 +57,30 @@ class InstalledSystem:
     host_key: str
 
 
-def installed_system() -> InstalledSystem:
+def installed_system(extend: Callable[[Path], None] | None = None, *more: str | Path) -> InstalledSystem:
+    """`extend` adds to the system's files, and `more` is what that depends on."""
     inputs = [str(debian.root_file_system()), str(tools.tree()), *PACKAGES, repr(FILES), SET_UP, FIRST_MENU]
-    folder = cached("emulated-disk", inputs, _build)
+    folder = cached("emulated-disk", [*inputs, *more], partial(_build, extend))
     return InstalledSystem(folder / "disk.raw", folder / "key", (folder / "host-key").read_text())
 
 
-def _build(folder: Path) -> None:
+def run_inside(root: Path, script: str) -> None:
+    # The mount ends with the namespace, so a build that was cut short is safe to delete.
+    apart = ("unshare", "--mount", "--net", "--uts", "--pid", "--fork", f"--root={root}", "--mount-proc")
+    clean = ("/usr/bin/env", "-i", "PATH=/usr/sbin:/usr/bin", "DEBIAN_FRONTEND=noninteractive")
+    run(*apart, *clean, "sh", "-ec", script)
+
+
+def _build(extend: Callable[[Path], None] | None, folder: Path) -> None:
     root = folder / "root"
     run("cp", "-a", debian.root_file_system(), root)
     (root / "packages").mkdir()
     debian.download(PACKAGES, root / "packages", beside=root)
     write_tree(root, {**FILES, "/client.pub": make_key(folder / "key") + "\n"})
     (folder / "host-key").write_text(make_key(root / "etc/ssh/ssh_host_ed25519_key"))
-    # The mount ends with the namespace, so a build that was cut short is safe to delete.
-    apart = ("unshare", "--mount", "--net", "--uts", "--pid", "--fork", f"--root={root}", "--mount-proc")
-    clean = ("/usr/bin/env", "-i", "PATH=/usr/sbin:/usr/bin", "DEBIAN_FRONTEND=noninteractive")
-    run(*apart, *clean, "sh", "-ec", SET_UP)
+    run_inside(root, SET_UP)
+    if extend:
+        extend(root)
     modules = tools.tree() / "usr/lib/grub/i386-pc"
     write_tree(root, {"/boot/grub/grub.cfg": FIRST_MENU, "/boot/grub/i386-pc": modules})
     _write_image(folder / "disk.raw", root, modules)

@@ -2,7 +2,7 @@
 
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +16,8 @@ from ..site.lab import PROXY_VARIABLES
 from . import disk, tools
 
 BOOT_SECONDS = 1200
+BLANK_DISK_BYTES = 1 << 30
+DISK_BY_SERIAL = "/dev/disk/by-id/nvme-QEMU_NVMe_Ctrl_{}"
 BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
 NIC, NVME = "8086:10c9", "1b36:0010"
 # By PCI bus. The second adapter and the second disk have the ids of those that the host needs.
@@ -43,10 +45,16 @@ class EmulatedHost:
     address = disk.ADDRESS
     ssh_user = SSH_USER
 
+    def __init__(
+        self, system: Callable[[], disk.InstalledSystem] = disk.installed_system, disks: Sequence[str] = ()
+    ) -> None:
+        """Each of `disks` is the serial number of one more blank disk."""
+        self._make_system, self._disks = system, disks
+
     def __enter__(self) -> "EmulatedHost":
         machine.check()
         install_prerequisites()
-        self.system = disk.installed_system()
+        self.system = self._make_system()
         emulator = tools.emulator()
         with ExitStack() as self._cleanup:
             self._cleanup.enter_context(machine.exclusive())
@@ -89,7 +97,7 @@ class EmulatedHost:
         apart = ["setpriv", "--pdeathsig=KILL", "unshare", "--net", "sh", "-ec", NETWORK, "sh"]
         with (self.work_dir / "console.log").open("wb") as console:
             self._qemu = subprocess.Popen(
-                [*apart, *emulator, *_machine(self.system.image)],
+                [*apart, *emulator, *_machine(self.system.image), *self._blank_disks()],
                 stdin=subprocess.DEVNULL,
                 stdout=console,
                 stderr=console,
@@ -101,6 +109,16 @@ class EmulatedHost:
             "/proc/self/ns/net"
         ):
             time.sleep(0.01)
+
+    def _blank_disks(self) -> list[str]:
+        options = []
+        for serial in self._disks:
+            image = self.work_dir / f"{serial}.raw"
+            with image.open("wb") as file:
+                file.truncate(BLANK_DISK_BYTES)
+            options += ["-drive", f"id={serial},if=none,format=raw,cache=unsafe,file={image}"]
+            options += ["-device", f"nvme,drive={serial},serial={serial}"]
+        return options
 
     def _wait_for_boot(self, other_than: str) -> None:
         deadline = time.monotonic() + BOOT_SECONDS

@@ -1,23 +1,23 @@
-"""A Pulumi program that prepares the one node of `stack.json` for VMs, and stops short of Kubernetes."""
+"""A Pulumi program that prepares the first node of `stack.json`, and stops short of Kubernetes."""
 
 import json
 from pathlib import Path
 
+from components.cluster import additions_to
 from components.config.stack import Stack
 from components.nodes.hooks import HostHooks
 from components.nodes.host_spec import host_spec
 from components.nodes.preparation import Preparation
-from components.virtualization.host_spec import host_sections
 
 REBOOT_SECONDS = 1200
 
 
 def main() -> None:
     stack = Stack.model_validate(json.loads(Path("stack.json").read_text()))
-    [node] = stack.nodes
+    node = stack.nodes[0]
     whole = host_spec(stack, "emulated", node, {})
-    spec = {"cluster": whole["cluster"], "node": whole["node"], **host_sections(stack, node)}
-    secrets = {"authority": "none", "files": {}}
+    spec = {"cluster": whole["cluster"], "node": whole["node"], **additions_to(stack, node).host_sections}
+    secrets = {"authority": "none", "files": json.loads(Path("files.json").read_text())}
     Preparation(node.name, node.login, spec, secrets, HostHooks("", REBOOT_SECONDS))
 
 

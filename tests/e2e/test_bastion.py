@@ -12,7 +12,7 @@ from lab.site import HostSpec, Lab
 
 from .stories import STORY, fetch_by_name, is_joined, node_names, pulse, settle
 
-pytestmark = STORY
+pytestmark = [*STORY, pytest.mark.long]
 
 SSH_PORT = 2222
 

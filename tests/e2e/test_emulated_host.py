@@ -1,66 +1,32 @@
 """The agent on a real kernel, with GRUB, an IOMMU and vfio-pci. The tests are one story, in order."""
 
 import json
-import os
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from lab.emulated import EmulatedHost, tools
 from lab.emulated.host import GPU, GPU_USB, NIC, NVME, ROOT_DISK, SPARE_DISK, SPARE_NIC, UPLINK
-from lab.progress import step
 from lab.site import why_no_lab
-from lab.toolchain import ensure_pulumi
+
+from .emulated import Project
 
 pytestmark = pytest.mark.skipif(why_no_lab() is not None, reason=str(why_no_lab()))
 
-CHECKOUT = Path(__file__).parents[2]
 SPARES = [{"device": NIC, "count": 1}, {"device": NVME, "count": 1}]
 STOCK = {ROOT_DISK: "nvme", UPLINK: "igb", GPU: "", GPU_USB: "xhci_hcd", SPARE_NIC: "igb", SPARE_DISK: "nvme"}
 BOUND = STOCK | dict.fromkeys([GPU, GPU_USB, SPARE_NIC, SPARE_DISK], "vfio-pci")
 
 
-class Project:
-    def __init__(self, host, toolchain):
-        self.host, self.toolchain, self.folder = host, toolchain, host.work_dir / "project"
-        shutil.copytree(CHECKOUT / "components", self.folder / "components")
-        shutil.copy(CHECKOUT / "lab/emulated/program.py", self.folder / "__main__.py")
-        (self.folder / "Pulumi.yaml").write_text("name: emulated\nruntime: python\n")
-        self.env = {name: value for name, value in os.environ.items() if name != "SSH_AUTH_SOCK"}
-        self.env |= toolchain.env | {
-            "PULUMI_BACKEND_URL": self.folder.as_uri(),
-            "PULUMI_CONFIG_PASSPHRASE": "lab",
-        }
-        assert self.pulumi("stack", "init").returncode == 0
-
-    def pulumi(self, *arguments):
-        command = self.host.client_command(
-            [self.toolchain.pulumi, *arguments, "--non-interactive", "-s", "test"]
-        )
-        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        return subprocess.run(command, cwd=self.folder, env=self.env, **output)
-
-    def up(self, host_devices, *options, generation=0):
-        node = {"address": self.host.address, "hostKey": self.host.system.host_key, "generation": generation}
-        pool = {
-            "gpu": {"device": tools.GPU, "count": 1},
-            "hostDevices": host_devices,
-            "nodes": {"vm-1": node},
-        }
-        ssh = {"user": self.host.ssh_user, "privateKey": self.host.system.private_key.read_text()}
-        stack = {"topology": "passthrough", "ssh": ssh, "pools": {"vms": pool}}
-        (self.folder / "stack.json").write_text(json.dumps(stack))
-        with step("pulumi up"):
-            return self.pulumi("up", "--yes", "--skip-preview", *options)
+def up(project, host_devices, *options, generation=0):
+    pool = {"gpu": {"device": tools.GPU, "count": 1}, "hostDevices": host_devices}
+    return project.up(pool, *options, generation=generation, topology="passthrough")
 
 
 @pytest.fixture(scope="module")
 def project():
-    toolchain = ensure_pulumi()
     with EmulatedHost() as host:
-        yield Project(host, toolchain)
+        yield Project(host)
 
 
 @pytest.fixture
@@ -84,7 +50,9 @@ def written_files(host):
 
 def test_the_uplink_and_the_root_disk_are_refused_before_anything_changes(project, host):
     before = written_files(host)
-    result = project.up([{"device": NIC, "count": 2}, {"device": NVME, "count": 1, "addresses": [ROOT_DISK]}])
+    result = up(
+        project, [{"device": NIC, "count": 2}, {"device": NVME, "count": 1, "addresses": [ROOT_DISK]}]
+    )
     assert result.returncode != 0, result.stdout
     assert f"{UPLINK} ({NIC}, igb): the host needs it" in result.stdout
     assert f"is the uplink, with the node's address {host.address}" in result.stdout
@@ -95,7 +63,7 @@ def test_the_uplink_and_the_root_disk_are_refused_before_anything_changes(projec
 
 def test_one_up_changes_the_kernel_line_reboots_once_and_binds(project, host):
     assert host.run("ls /sys/kernel/iommu_groups") == ""
-    result = project.up(SPARES)
+    result = up(project, SPARES)
     assert result.returncode == 0, result.stdout
     line = host.run("cat /proc/cmdline").split()
     assert {"intel_iommu=on", "iommu=pt", "console=ttyS0"} <= set(line) and "intel_iommu=off" not in line
@@ -116,9 +84,9 @@ def test_a_second_up_does_nothing_even_when_the_agent_runs_again(project, host):
         return host.boot_id(), written_files(host), host.run("grep ' vfio: ' /var/log/gpucluster.log")
 
     before = state()
-    result = project.up(SPARES, "--expect-no-changes")
+    result = up(project, SPARES, "--expect-no-changes")
     assert result.returncode == 0, result.stdout
-    result = project.up(SPARES, generation=1)
+    result = up(project, SPARES, generation=1)
     assert result.returncode == 0, result.stdout
     assert json.loads(host.run("cat /var/lib/gpucluster/spec.json"))["node"]["generation"] == 1
     assert state() == before
@@ -127,9 +95,9 @@ def test_a_second_up_does_nothing_even_when_the_agent_runs_again(project, host):
 def test_a_device_goes_back_to_the_host_but_not_from_under_a_vm(project, host):
     group = Path(host.run(f"readlink /sys/bus/pci/devices/{SPARE_NIC}/iommu_group").strip()).name
     host.run(f"systemd-run --unit=vm --service-type=exec -p StandardInput=file:/dev/vfio/{group} sleep 1h")
-    result = project.up(SPARES[1:], generation=1)
+    result = up(project, SPARES[1:], generation=1)
     assert result.returncode != 0 and "(sleep) holds it" in result.stdout, result.stdout
     host.run("systemctl stop vm")
-    result = project.up(SPARES[1:], generation=1)
+    result = up(project, SPARES[1:], generation=1)
     assert result.returncode == 0, result.stdout
     assert drivers(host) == BOUND | {SPARE_NIC: "igb"}

@@ -3,8 +3,9 @@
 import pytest
 
 from lab.project import CHECKOUT, Project
-from lab.simulated import publish
 from lab.site import why_no_lab
+
+from ..manifests import SOURCES, write_manifests
 
 pytestmark = pytest.mark.skipif(bool(why_no_lab()), reason=f"no lab: {why_no_lab()}")
 
@@ -52,11 +53,9 @@ def save(project, text):
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
 def test_an_example_previews_as_new_resources_only(project, example):
     project.copy_settings(example)
-    publish(project.folder / "site")
-    for name in ("kubevirt", "cdi"):
-        project.pulumi(
-            "config", "set", "--path", f"addons.{name}.source", f"site/manifests/{name}-operator.yaml"
-        )
+    write_manifests(project.folder)
+    for name, addon in SOURCES.items():
+        project.pulumi("config", "set", "--path", f"addons.{name}.source", addon["source"])
 
     planned = project.planned()
 

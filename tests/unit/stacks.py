@@ -1,7 +1,14 @@
 """Small stacks for tests."""
 
+import json
+
 from components.config.load import load_settings
 from components.nodes.host_spec import host_spec
+
+from .engine import IDENTITY
+
+AUTHORITY = json.loads(IDENTITY)["ca.crt"]
+BEHIND_A_PROXY = {"proxy": {"url": "http://proxy.example.com:3128"}, "caBundle": AUTHORITY}
 
 
 def stack_of(**settings):

@@ -1,75 +1,15 @@
 """Each example stack under Pulumi's mocks. Names and types are in users' state, so they are pinned."""
 
-import asyncio
 import json
-from datetime import datetime, timezone
 from pathlib import Path
-from unittest.mock import Mock
 
-import pulumi
 import pytest
 import yaml
 
-from components.cluster import GpuCluster
-from components.config.load import load_settings
-from components.nodes import fleet
-from components.nodes.pki import Identity
-from lab.simulated import publish
+from .engine import NAMES, example, run
 
-EXAMPLES = Path(__file__).parents[2] / "stacks"
 EXPECTED = Path(__file__).with_name("expected")
-NAMES = sorted(path.name.split(".")[1] for path in EXAMPLES.glob("Pulumi.*.yaml"))
-IDENTITY = json.dumps(Identity.generate(datetime.now(timezone.utc)).files)
-
-
-class Engine(pulumi.runtime.Mocks):
-    def __init__(self):
-        self.inputs, self.options, self.types = {}, {}, {}
-
-    def new_resource(self, args):
-        self.inputs[args.name, args.typ] = args.inputs
-        return args.name, args.inputs | {"stdout": IDENTITY if args.name.endswith("identity") else ""}
-
-    def call(self, args):
-        return {}
-
-    def see(self, args):
-        self.options[args.name] = args.opts
-        self.types[args.resource] = [*self.types.get(args.opts.parent, []), args.type_]
-
-    def urns(self):
-        return sorted(f"{'$'.join(types)}::{resource._name}" for resource, types in self.types.items())
-
-    def waits_for(self, name):
-        direct = {resource._name for resource in self.options[name].depends_on or []}
-        return direct.union(*map(self.waits_for, direct))
-
-
-@pytest.fixture(autouse=True)
-def offline(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(fleet, "ApiClient", Mock())
-    publish(tmp_path)
-
-
-def example(name):
-    config = yaml.safe_load((EXAMPLES / f"Pulumi.{name}.yaml").read_text())["config"]
-    sources = {addon: {"source": f"manifests/{addon}-operator.yaml"} for addon in ("kubevirt", "cdi")}
-    return {key.removeprefix("gpucluster:"): value for key, value in config.items()} | {"addons": sources}
-
-
-def run(settings, name="cluster"):
-    engine = Engine()
-    asyncio.set_event_loop(asyncio.new_event_loop())
-    pulumi.runtime.set_mocks(engine, preview=False)
-
-    @pulumi.runtime.test
-    def program():
-        options = pulumi.ResourceOptions(transformations=[engine.see])
-        engine.outputs = GpuCluster(name, load_settings(settings).stack, options).outputs
-
-    program()
-    return engine
+pytestmark = pytest.mark.usefixtures("offline")
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -28,7 +28,6 @@ class Containerd(Step):
     def findings(self) -> Iterator[Finding]:
         if "package" in self.settings:
             yield from self._packages()
-        yield from self._mirrors()
         # containerd reads the trusted certificates once, so new ones must change a file that restarts it.
         trust = f"# Site CA: {self.settings['trust']}\n" if "trust" in self.settings else ""
         if self.settings["environment"] or trust or self.host.exists(_ENVIRONMENT):
@@ -73,16 +72,6 @@ class Containerd(Step):
                 f"the package {package} gave {self._found()}, and Kubernetes needs 1.7 or later. "
                 "Add a repository that has one, and name its package in `containerd.package`."
             )
-
-    def _mirrors(self) -> Iterator[Change]:
-        mirrors = self.settings["mirrors"]
-        for registry, mirror in mirrors.items():
-            yield from self.file(
-                f"{config.REGISTRIES_DIR}/{registry}/hosts.toml", config.mirror_config(mirror)
-            )
-        for file in sorted(self.host.path(config.REGISTRIES_DIR).glob("*/hosts.toml")):
-            if file.parent.name not in mirrors and file.read_text().startswith(config.HEADER):
-                yield Change(f"stop mirroring {file.parent.name}", file.unlink)
 
     def _replace_config(self, text: str, write: Change) -> None:
         draft = f"{_CONFIG}.draft"

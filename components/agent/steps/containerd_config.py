@@ -35,7 +35,8 @@ def main_config(settings: Spec, major: int) -> str:
             "cni": {"bin_dir": "/opt/cni/bin"},
         }
         plugins = {"io.containerd.grpc.v1.cri": _merge(runtime | images | older, settings["settings"])}
-    return HEADER + toml.dumps({"version": 3 if major >= 2 else 2, "plugins": plugins})
+    document = {"version": 3 if major >= 2 else 2, "root": settings.get("dataFolder"), "plugins": plugins}
+    return HEADER + toml.dumps(document)
 
 
 def _runtime(options: dict[str, str]) -> dict[str, Any]:
@@ -47,10 +48,6 @@ def _merge(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]
         key for key in theirs if isinstance(theirs[key], Mapping) and isinstance(ours.get(key), Mapping)
     }
     return {**ours, **theirs, **{key: _merge(ours[key], theirs[key]) for key in tables}}
-
-
-def mirror_config(mirror: str) -> str:
-    return HEADER + toml.dumps({"host": {mirror: {"capabilities": ["pull", "resolve"]}}})
 
 
 def environment_drop_in(variables: Mapping[str, str]) -> str:

@@ -1,14 +1,16 @@
 """The steps, in the order in which they run."""
 
 from ..step import Step
-from . import nvidia, vm
+from . import nvidia, storage, vm
 from .api_name import ApiName
 from .containerd import Containerd
 from .keepalived import Keepalived
 from .kernel import Kernel
 from .kubelet import Kubelet
+from .open_vswitch import OpenVswitch
 from .packages import KubernetesPackages
 from .preflight import Preflight
+from .registries import Registries
 from .site import Site
 from .swap import Swap
 
@@ -19,6 +21,9 @@ STEPS: list[type[Step]] = [
     Kernel,
     *nvidia.STEPS,
     *vm.STEPS,
+    *storage.STEPS,
+    OpenVswitch,
+    Registries,
     Containerd,
     KubernetesPackages,
     Kubelet,

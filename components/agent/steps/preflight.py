@@ -4,6 +4,7 @@ import ipaddress
 import shutil
 import time
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 from .. import network, system
 from ..host import SECRETS_DIR
@@ -98,7 +99,8 @@ class Preflight(Step):
             yield f"port {port} is in use, perhaps by {needed[port]} of another cluster. See `ss -ltnp`."
 
     def _disk(self) -> Iterator[str]:
-        folder = next(path for path in ("/var/lib/containerd", "/var/lib", "/") if self.host.exists(path))
+        images = PurePosixPath(self.spec.get("containerd", {}).get("dataFolder", "/var/lib/containerd"))
+        folder = next(str(path) for path in (images, *images.parents) if self.host.exists(str(path)))
         usage = shutil.disk_usage(self.host.path(folder))
         if usage.free < _LEAST_FREE_GIB << 30:
             yield f"{folder} has {usage.free / 2**30:.1f} GiB free; images need {_LEAST_FREE_GIB}. Make room."

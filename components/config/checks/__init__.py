@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from ..problems import Problem
 from ..stack import Stack
-from . import compatibility, later, nodes, patches, ranges, reserved
+from . import compatibility, later, network, nodes, patches, ranges, reserved, site, storage
 from .containers import check_containers
 from .driver import check_drivers
 from .vms import check_vms
@@ -12,10 +12,13 @@ from .vms import check_vms
 CHECKS: list[Callable[[Stack], Iterator[Problem]]] = [
     compatibility.check,
     later.check,
+    network.check,
     nodes.check,
     patches.check,
     ranges.check,
     reserved.check,
+    site.check,
+    storage.check,
     check_drivers,
     check_containers,
     check_vms,

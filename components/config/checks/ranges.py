@@ -44,6 +44,12 @@ def _overlaps(stack: Stack) -> Iterator[Problem]:
         given += [(_API_ADDRESS, "the API's address", kubernetes.api_address)]
     for index, text in enumerate(balancer.addresses if balancer else []):
         given += [(("network", "loadBalancer", "addresses", index), "the load balancer's range", text)]
+    for name, pool in balancer.pools.items() if balancer else ():
+        for index, text in enumerate(pool.addresses):
+            given += [(("network", "loadBalancer", "pools", name, "addresses", index), "the pool", text)]
+    for name, network in stack.network.secondary.items():
+        if network.range:
+            given += [(("network", "secondary", name, "range"), "the secondary range", network.range)]
     ranges = [_Range(path, f"{what} {text}", *span(text)) for path, what, text in given]
     nodes = [
         _Range(node_path(node), f"{node.name} ({node.address})", *span(node.address)) for node in stack.nodes

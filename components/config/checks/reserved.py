@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from ..classes import shared_classes
 from ..problems import KeyPath, Problem
 from ..stack import Stack
 
@@ -14,13 +15,20 @@ NAMESPACE_OWNERS = {
     "gpu-operator": "the GPU Operator",
     "hami-system": "HAMi",
     "kubevirt": "KubeVirt",
+    "traefik": "Traefik",
+    "metallb-system": "MetalLB",
+    "cilium-secrets": "Cilium",
+    "snapshot-controller": "the snapshot controller",
     "cdi": "KubeVirt's disk importer",
 }
 
 
 def check(stack: Stack) -> Iterator[Problem]:
+    owners = NAMESPACE_OWNERS | {
+        csi.release: f"the class {csi.storage_class}" for csi in shared_classes(stack)
+    }
     for name, namespace in stack.namespaces.items():
-        if owner := NAMESPACE_OWNERS.get(name, "Kubernetes" if name.startswith("kube-") else None):
+        if owner := owners.get(name, "Kubernetes" if name.startswith("kube-") else None):
             found = f"this name is reserved for {owner}."
             yield Problem(("namespaces", name), found, "Choose another name.", rests_on=())
         yield from _labels(("namespaces", name), namespace.labels)

@@ -13,6 +13,7 @@ _TASKS = {
     "roster": ("roster", "reconcile"),
     "labels": ("labels", "apply"),
     "verify": ("verify", "verify"),
+    "own-network": ("verify", "await_own_network"),
     "leave": ("leave", "leave"),
     "teardown": ("leave", "teardown"),
 }

@@ -21,7 +21,7 @@ def base_path(config: Object, node: str) -> str | None:
 
 def _run_helper(script: str, volume: str, node: str, folder: str) -> None:
     pods, parent = f"/api/v1/namespaces/{api.own_namespace()}/pods", os.path.dirname(folder)
-    pod = json.loads((SETTINGS / "helperPod.json").read_text())
+    pod = json.loads((SETTINGS / "helperPod.yaml").read_text())
     pod["metadata"]["name"] += f"-{script}-{volume}"
     pod["spec"] |= {"nodeName": node, "restartPolicy": "Never"}
     pod["spec"]["volumes"] = [{"name": "data", "hostPath": {"path": parent, "type": "DirectoryOrCreate"}}]

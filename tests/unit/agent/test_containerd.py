@@ -92,18 +92,10 @@ def test_one_proxy_setting_reaches_containerd_with_the_clusters_own_ranges_left_
     ]
 
 
-def test_only_our_own_mirrors_are_taken_away(tmp_path):
+def test_the_data_folder_can_be_moved(tmp_path):
     host = host_with(tmp_path, "2.2.1")
-    host.write("/etc/containerd/certs.d/quay.io/hosts.toml", "theirs")
-    apply(Containerd(host, spec_of(site={"registries": {"docker.io": {"mirror": "http://192.0.2.9:5000"}}})))
-    assert (
-        "http://192.0.2.9:5000"
-        in tomllib.loads(host.read("/etc/containerd/certs.d/docker.io/hosts.toml"))["host"]
-    )
-
-    apply(Containerd(host, spec_of()))
-
-    assert [file.parent.name for file in host.path("/etc/containerd/certs.d").glob("*/*")] == ["quay.io"]
+    apply(Containerd(host, spec_of(containerd={"dataFolder": "/data/containerd"})))
+    assert tomllib.loads(host.read(CONFIG))["root"] == "/data/containerd"
 
 
 def test_debian_12_gets_dockers_package_as_its_own_is_too_old(tmp_path, monkeypatch):

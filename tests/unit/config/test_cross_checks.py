@@ -215,18 +215,15 @@ def test_each_key_of_a_later_release_gets_one_warning(tmp_path):
         pools:
           {CONTROL}
           gpu: {{gpu: {{device: l40s, count: 2}}, nodes: {{g: 192.0.2.21}}}}
-          nas: {{role: storage, zfs: {{disks: [/dev/disk/by-id/a]}}, nodes: {{nas: 192.0.2.41}}}}
-        network: {{loadBalancer: {{addresses: [192.0.2.200 - 192.0.2.220]}}}}
         namespaces:
           a: {{bootstrap: true, quota: {{gpus: {{gpu: 1}}}}}}
           b: {{registry: {{server: ghcr.io, username: u, token: {{secure: x}}}}}}
         kubernetes: {{oidc: {{issuerUrl: "https://id.example.com", clientId: k}}}}
-        site: {{bundle: ./bundle}}
         maintenance: {{maxUnavailable: 2}}
     """
     assert [one.key for one in load_file(write(tmp_path, settings)).findings if one.found == LATER] == [
-        *("pools.nas.zfs", "network.loadBalancer", "namespaces.a.bootstrap", "namespaces.a.quota"),
-        *("namespaces.b.registry", "kubernetes.oidc", "site.bundle", "maintenance.maxUnavailable"),
+        *("namespaces.a.bootstrap", "namespaces.a.quota"),
+        *("namespaces.b.registry", "kubernetes.oidc", "maintenance.maxUnavailable"),
     ]
 
 

@@ -80,3 +80,4 @@ storageClasses:
 namespaces:
 - notebooks
 - vms
+secondaryNetworks: {}

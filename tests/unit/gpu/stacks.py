@@ -8,7 +8,10 @@ from components.gpu.hami import hami_chart
 from components.gpu.operator import operator_chart
 from components.virtualization.operator import operator_values
 
+from ..stacks import BEHIND_A_PROXY
+
 ROOT = Path(__file__).resolve().parents[3]
+NAS = {"role": "storage", "zfs": {"disks": ["/dev/disk/by-id/a"]}}
 NO_OPERATOR = {"gpuOperator": {"enabled": False}}
 
 
@@ -72,6 +75,9 @@ def examples():
         "driver-container": stack_of({"a": pool(driver={"install": "operator", "modules": "open"})}),
         "no-operator": stack_of({"a": pool(), "b": pool("device-plugin")}, addons=NO_OPERATOR),
         "no-hami": stack_of({"a": pool("device-plugin")}),
+        "cilium": stack_of({}, network={"cni": "cilium"}, storage={"localPathFolder": "/data"}),
+        "gshare": stack_of({"a": pool(), "nas": NAS}, platforms=["gshare"]),
+        "proxy": stack_of({"a": pool(driver={"install": "operator"})}, site=BEHIND_A_PROXY),
     }
 
 

@@ -44,7 +44,7 @@ def made_for(stack):
         options = pulumi.ResourceOptions(transformations=[recorder.see])
         cluster = pulumi.ComponentResource("test:index:Cluster", "cluster", None, options)
         identity = pulumi.CustomResource("test:index:Part", "identity")
-        ContainerGpus(stack, Target(cluster, "", k8s.Provider("provider"), (), identity), {})
+        ContainerGpus(stack, Target(stack, cluster, "", k8s.Provider("provider"), (), identity), {})
 
     program()
     return recorder

@@ -7,41 +7,16 @@ import pytest
 
 from components.config.versions import OPERATOR_DRIVER
 from components.gpu.hami import hami_chart
+from components.offline import contents
 from tests.shared_data import shared
 
+from ..upstream import defaults_of, unknown_keys
 from .stacks import charts_of, examples, pool, stack_of, values
-
-FREE_FORM = {
-    "hami.devicePlugin.nvidiaNodeSelector": "node labels",
-    "gpu-operator.devicePlugin.config.data": "a ConfigMap's files",
-}
-
-
-def defaults_of(chart):
-    stem = f"upstream/values/{chart.pin.name}-{chart.pin.version}"
-    defaults = json.loads(shared(f"{stem}.json").read_text())
-    if "node-feature-discovery" in defaults:
-        defaults["node-feature-discovery"] = json.loads(
-            shared(f"{stem}.node-feature-discovery.json").read_text()
-        )
-    return defaults
-
-
-def unknown_keys(ours, defaults, path):
-    if path in FREE_FORM:
-        return
-    for key, value in ours.items():
-        if key not in defaults:
-            yield f"{path}.{key}"
-        elif isinstance(value, dict):
-            yield from unknown_keys(value, defaults[key], f"{path}.{key}")
-        elif defaults[key] is not None and type(value) is not type(defaults[key]):
-            yield f"{path}.{key} (not a {type(defaults[key]).__name__})"
 
 
 @pytest.mark.parametrize("name", examples())
 def test_every_value_is_a_key_of_the_pinned_chart(name):
-    charts = charts_of(examples()[name])
+    charts = contents.charts(examples()[name])
     assert [key for c in charts for key in unknown_keys(c.values, defaults_of(c), c.pin.name)] == []
 
 

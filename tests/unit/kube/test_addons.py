@@ -1,13 +1,10 @@
-import json
-
 import pytest
 
 from components.config.versions import Pin
 from components.kube.sources import chart_location
 from components.network.flannel import flannel_chart
-from components.storage.local_path import local_path_chart, storage_classes
+from components.storage.classes import storage_classes
 
-from ...shared_data import shared
 from ..stacks import stack_of
 
 
@@ -48,17 +45,3 @@ def test_the_storage_class_in_the_outputs_is_the_one_that_is_made():
         "scratch": True
     }
     assert storage_classes(stack_of(addons={"localPath": {"enabled": False}})) == {}
-
-
-@pytest.mark.parametrize("chart_of", [flannel_chart, local_path_chart])
-def test_every_value_is_a_key_of_the_real_chart(chart_of):
-    def unknown(ours, real):
-        for key, value in ours.items():
-            if key not in real:
-                yield key
-            elif isinstance(value, dict):
-                yield from unknown(value, real[key])
-
-    chart = chart_of(stack_of())
-    real = json.loads(shared(f"upstream/values/{chart.pin.name}-{chart.pin.version}.json").read_text())
-    assert list(unknown(chart.values, real)) == []

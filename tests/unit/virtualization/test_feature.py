@@ -49,7 +49,7 @@ def made(tmp_path, monkeypatch):
         identity, storage = (
             pulumi.CustomResource("test:index:Part", name) for name in ("identity", "storage")
         )
-        target = Target(cluster, "", k8s.Provider("provider"), (identity,), identity)
+        target = Target(stack, cluster, "", k8s.Provider("provider"), (identity,), identity)
         VirtualMachines(stack, target, {"local-path": "ReadWriteOnce"}, [storage])
 
     program()

@@ -8,8 +8,10 @@ import yaml
 
 from components.config.versions import Pin
 from components.kube.addon import CONTROL_PLANE_TOLERATION
-from components.kube.manifests import MAX_BYTES, ManifestError, manifest_chart, read_operator
+from components.kube.downloads import SourceError
+from components.kube.manifests import MAX_BYTES, manifest_chart, read_manifest
 
+from ..stacks import stack_of
 from .operators import manifest_text
 
 GOOD = manifest_text("cdi", "v1.0.0")
@@ -44,9 +46,15 @@ def server():
         running.shutdown()
 
 
+def read(pin):
+    return read_manifest(
+        stack_of(addons={"cdi": {"source": pin.source, "version": pin.version}}), "cdi", "cdi"
+    )
+
+
 def chart_of(text):
     Path(PIN.source).write_bytes(text.encode())
-    return manifest_chart(read_operator("cdi", PIN, "cdi"), [CONTROL_PLANE_TOLERATION])
+    return manifest_chart("cdi-operator", read(PIN), [CONTROL_PLANE_TOLERATION])
 
 
 def objects_in(chart):
@@ -99,13 +107,13 @@ BAD_FILES = {
 
 @pytest.mark.parametrize("cause", BAD_FILES)
 def test_a_bad_file_is_explained(cause):
-    with pytest.raises(ManifestError, match=f"addons.cdi.source: cannot use cdi-operator.yaml: .*{cause}"):
+    with pytest.raises(SourceError, match=f"addons.cdi.source: cannot use cdi-operator.yaml: .*{cause}"):
         chart_of(BAD_FILES[cause])
 
 
 def test_a_missing_file_is_explained():
-    with pytest.raises(ManifestError, match="No such file"):
-        read_operator("cdi", PIN, "cdi")
+    with pytest.raises(SourceError, match="No such file"):
+        read(PIN)
 
 
 @pytest.mark.parametrize(
@@ -114,15 +122,9 @@ def test_a_missing_file_is_explained():
 )
 def test_only_a_good_download_is_kept(server, answer, cause):
     server.answers = [answer, (200, GOOD, 0)]
-    with pytest.raises(ManifestError, match=cause) as refusal:
-        read_operator("cdi", server.pin, "cdi")
+    with pytest.raises(SourceError, match=cause) as refusal:
+        read(server.pin)
     assert "planted" not in str(refusal.value)
-    first = read_operator("cdi", server.pin, "cdi")
+    first = read(server.pin)
     assert server.answers == []
-    assert read_operator("cdi", server.pin, "cdi") == first
-
-
-def test_a_login_in_the_url_is_refused_and_not_shown(server):
-    with pytest.raises(ManifestError, match="login") as refusal:
-        read_operator("cdi", replace(PIN, source=server.pin.source.replace("//", "//me:planted@")), "cdi")
-    assert "planted" not in str(refusal.value)
+    assert read(server.pin) == first

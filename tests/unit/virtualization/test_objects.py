@@ -1,6 +1,5 @@
 """Our objects against readable expected files, and against upstream's schemas."""
 
-import json
 from pathlib import Path
 
 import jsonschema
@@ -15,8 +14,8 @@ from components.virtualization.licence import licence_secrets
 from components.virtualization.nodes import offers
 from components.virtualization.operator import operator_values
 from components.virtualization.plugin import standalone_plugin
-from tests.shared_data import shared
 
+from ..upstream import validate
 from .stacks import H100, PACKAGE, REFERENCE, ROOT, example, node_of, stack_of, vgpu
 
 EXAMPLE_VMS = {
@@ -25,25 +24,6 @@ EXAMPLE_VMS = {
     "vgpu": ("vgpu", "l40s-01"),
 }
 TAINTED = {**REFERENCE, "taints": ["nvidia.com/gpu=vm:NoSchedule"]}
-
-
-def closed(schema):
-    """As the API server validates strictly: a field that is not listed is refused."""
-    result = dict(schema)
-    if "properties" in schema:
-        result["properties"] = {name: closed(inner) for name, inner in schema["properties"].items()}
-        result.setdefault("additionalProperties", schema.get("x-kubernetes-preserve-unknown-fields", False))
-    for key in ("items", "additionalProperties"):
-        if isinstance(schema.get(key), dict):
-            result[key] = closed(schema[key])
-    return result
-
-
-def validate(item):
-    group, version = item["apiVersion"].split("/")
-    crd = json.loads(shared(f"upstream/crds/{item['kind'].lower()}s.{group}.json").read_text())
-    [schema] = [v["schema"]["openAPIV3Schema"] for v in crd["spec"]["versions"] if v["name"] == version]
-    jsonschema.Draft4Validator(closed(schema)).validate(item)
 
 
 def example_vm(name):

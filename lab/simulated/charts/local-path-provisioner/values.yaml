@@ -14,6 +14,7 @@ nodePathMap:
 nodeSelector: {}
 tolerations: []
 affinity: {}
+podAnnotations: {}
 priorityClassName: ""
 configmap:
   name: local-path-config

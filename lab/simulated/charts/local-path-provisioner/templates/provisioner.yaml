@@ -3,9 +3,10 @@
 {{- $provisioner := $class.provisionerName | default (printf "cluster.local/%s" $name) }}
 {{ include "account" (list $name .Release.Namespace) }}
 rules:
-  - {apiGroups: [""], resources: [nodes, persistentvolumeclaims], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [persistentvolumes, pods], verbs: [get, list, watch, create, delete]}
-  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
+  - {apiGroups: [""], resources: [nodes, persistentvolumeclaims, configmaps, pods/log], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [""], resources: [persistentvolumes, pods], verbs: [get, list, watch, create, update, patch, delete]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list, watch]}
 {{- if $class.create }}
 ---
 apiVersion: storage.k8s.io/v1
@@ -28,7 +29,7 @@ data:
   setup: {{ toJson .Values.configmap.setup }}
   teardown: {{ toJson .Values.configmap.teardown }}
   {{- with .Values.configmap.helperPod }}
-  helperPod.json: |
+  helperPod.yaml: |
     {"metadata": {"name": {{ toJson .name }}},
      "spec": {"priorityClassName": {{ toJson .priorityClassName }}, "tolerations": {{ toJson .tolerations }},
        "containers": [{"name": "helper", "imagePullPolicy": "IfNotPresent",
@@ -45,13 +46,20 @@ spec:
   replicas: {{ .Values.replicaCount }}
   selector: {matchLabels: {app.kubernetes.io/name: local-path-provisioner}}
   template:
-    metadata: {labels: {app.kubernetes.io/name: local-path-provisioner}}
+    metadata:
+      labels: {app.kubernetes.io/name: local-path-provisioner}
+      annotations: {{ toJson .Values.podAnnotations }}
     spec:
       serviceAccountName: {{ $name }}
       {{- pick .Values "nodeSelector" "tolerations" "affinity" "priorityClassName" | toYaml | nindent 6 }}
       containers:
         - name: local-path-provisioner
           image: {{ .Values.image.repository }}:{{ .Values.image.tag }}
-          env: [{name: PROVISIONER_NAME, value: {{ toJson $provisioner }}}]
+          args: [start, --config=/etc/config/config.json]
+          env:
+            - {name: PROVISIONER_NAME, value: {{ toJson $provisioner }}}
+            - {name: POD_NAMESPACE, value: {{ .Release.Namespace }}}
+            - {name: SERVICE_ACCOUNT_NAME, value: {{ $name }}}
+            - {name: CONFIGMAP_NAME, value: {{ .Values.configmap.name }}}
           volumeMounts: [{name: settings, mountPath: /etc/config}]
       volumes: [{name: settings, configMap: {name: {{ .Values.configmap.name }}}}]

@@ -1,0 +1,31 @@
+"""Storage classes, other than those of storage pools."""
+
+from typing import Annotated
+
+from .base import Section
+from .types import AbsolutePath, Host, Name, matching
+from .zfs import ReclaimPolicy
+
+MountOption = Annotated[
+    str, matching(r"[A-Za-z0-9_.:=-]{1,100}", "one mount option", "Write each on its own, such as [hard].")
+]
+
+
+class NfsServer(Section):
+    server: Host
+    """Its name or address."""
+    path: AbsolutePath
+    """An export that all nodes may write to as root. Each volume is a folder in it."""
+    mount_options: list[MountOption] = []
+    """Such as `nfsvers=4.1`."""
+    reclaim_policy: ReclaimPolicy = "Delete"
+    """What happens to a volume's folder when its claim is deleted."""
+
+
+class Storage(Section):
+    default_class: Name | None = None
+    """The class of claims that name none. Default: `local-path`."""
+    local_path_folder: AbsolutePath | None = None
+    """Where `local-path` keeps new volumes on each node. Default: `/opt/local-path-provisioner`."""
+    nfs: dict[Name, NfsServer] = {}
+    """NFS servers that the site already has, by the name of their class."""

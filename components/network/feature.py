@@ -1,0 +1,80 @@
+"""Puts the networks into the cluster."""
+
+from collections.abc import Mapping
+
+import pulumi
+import pulumi_kubernetes as k8s
+
+from ..config.network import LoadBalancer
+from ..config.networks import exposure
+from ..config.stack import Stack
+from ..kube.feature import Feature, Target, mark_secrets
+from ..kube.manifests import manifest_chart
+from . import flannel, metallb, plugins, traefik
+from .cilium import cilium_chart
+from .secondary import definitions
+
+
+class PodNetwork(Feature):
+    def __init__(self, stack: Stack, target: Target) -> None:
+        super().__init__("gpucluster:network:PodNetwork", "pod-network", target)
+        # One absent node would hold up a wait for the DaemonSet. Verification waits for each node instead.
+        if stack.network.cni == "cilium":
+            self.release = self.install(cilium_chart(stack), skip_await=True)
+        else:
+            namespace = self.namespace(flannel.NAMESPACE)
+            self.release = self.install(flannel.flannel_chart(stack), namespace, skip_await=True)
+        self.register_outputs({})
+
+
+class WaysIn(Feature):
+    """The load balancer, and the ingress that may stand on it."""
+
+    def __init__(self, stack: Stack, target: Target) -> None:
+        super().__init__("gpucluster:network:WaysIn", "ways-in", target)
+        balancer = stack.network.load_balancer
+        addresses = self._load_balancer(stack, balancer) if balancer else []
+        if exposure(stack) != "none":
+            self._ingress(stack, addresses if exposure(stack) == "load-balancer" else [])
+        self.register_outputs({})
+
+    def _load_balancer(self, stack: Stack, balancer: LoadBalancer) -> list[pulumi.Resource]:
+        chart = metallb.metallb_chart(stack)
+        release = self.install(chart, self.namespace(metallb.NAMESPACE), skip_await=True)
+        ready = self.available("metallb-controller", metallb.controller_name(chart), chart.namespace, release)
+        return [self.custom(name, item, ready) for name, item in metallb.address_objects(balancer).items()]
+
+    def _ingress(self, stack: Stack, after: list[pulumi.Resource]) -> None:
+        self.install(traefik.traefik_chart(stack), self.namespace(traefik.NAMESPACE, {}), *after)
+        if stack.network.ingress.nginx:
+            k8s.networking.v1.IngressClass(
+                self.named("ingress-class-nginx"),
+                metadata={"name": traefik.NGINX_CLASS},
+                spec={"controller": traefik.NGINX_CONTROLLER},
+                opts=self.options(),
+            )
+
+
+class SecondaryNetworks(Feature):
+    def __init__(self, stack: Stack, target: Target, namespaces: Mapping[str, pulumi.Resource]) -> None:
+        super().__init__("gpucluster:network:SecondaryNetworks", "secondary-networks", target)
+        multus = self._plugin(plugins.multus(stack))
+        ready = [self._plugin(plugins.ovs_cni(stack), multus)]
+        if any(network.range for network in stack.network.secondary.values()):
+            ready.append(self.install(plugins.whereabouts_chart(stack), multus, skip_await=True))
+        for item in definitions(stack):
+            name, namespace = item["metadata"]["name"], item["metadata"]["namespace"]
+            home = [namespaces[namespace]] if namespace in namespaces else []
+            self.custom(f"network-{namespace}.{name}", item, *ready, *home)
+        self.register_outputs({})
+
+    def _plugin(self, plugin: plugins.Plugin, *after: pulumi.Resource) -> pulumi.Resource:
+        needed: list[pulumi.Resource] = [self.install(manifest_chart(plugin.rest.name, plugin.rest), *after)]
+        if config := plugin.config_map:
+            needed.append(self.config_map(config["metadata"]["name"], plugins.NAMESPACE, config["data"]))
+        return k8s.apps.v1.DaemonSet(
+            self.named(f"{plugin.rest.name}-daemon"),
+            metadata=plugin.daemon_set["metadata"] | {"annotations": {"pulumi.com/skipAwait": "true"}},
+            spec=mark_secrets(plugin.daemon_set["spec"]),
+            opts=self.options(*needed),
+        )

@@ -1,0 +1,50 @@
+"""MetalLB, which answers for Services' addresses on the nodes' own network."""
+
+from typing import Any
+
+from ..config.network import DEFAULT_ADDRESS_POOL, LoadBalancer
+from ..config.stack import Stack
+from ..kube.addon import ANY_TAINT, Chart, chart_for, controller_tolerations
+
+NAMESPACE = "metallb-system"
+
+
+def metallb_chart(stack: Stack) -> Chart:
+    values = {
+        "frrk8s": {"enabled": False},  # Only BGP needs it.
+        # Its webhook answers some time after its pod is ready, and we have checked the pools.
+        "crds": {"validationFailurePolicy": "Ignore"},
+        "controller": {"tolerations": controller_tolerations(stack)},
+        "speaker": {
+            "tolerations": ANY_TAINT,
+            # kubeadm labels control planes so that they do not announce.
+            "ignoreExcludeLB": any(node.schedulable for node in stack.control_planes),
+        },
+    }
+    return chart_for(stack, "metallb", "metallb", NAMESPACE, values)
+
+
+def controller_name(chart: Chart) -> str:
+    return f"{chart.values.get('fullnameOverride') or chart.release}-controller"
+
+
+def address_objects(balancer: LoadBalancer) -> dict[str, dict[str, Any]]:
+    """By their resource names. Without the advertisement, addresses are given out and never answer."""
+    pools = {name: (pool.addresses, pool.auto_assign) for name, pool in balancer.pools.items()}
+    pools[DEFAULT_ADDRESS_POOL] = (balancer.addresses, True)
+    objects = {
+        f"address-pool-{name}": _object(
+            "IPAddressPool", name, addresses=list(map(_range, addresses)), autoAssign=automatic
+        )
+        for name, (addresses, automatic) in sorted(pools.items())
+    }
+    return objects | {"advertisement": _object("L2Advertisement", "gpucluster", ipAddressPools=sorted(pools))}
+
+
+def _range(text: str) -> str:
+    return text if "-" in text or "/" in text else f"{text}/32"
+
+
+def _object(kind: str, name: str, **spec: Any) -> dict[str, Any]:
+    metadata = {"name": name, "namespace": NAMESPACE}
+    return {"apiVersion": "metallb.io/v1beta1", "kind": kind, "metadata": metadata, "spec": spec}

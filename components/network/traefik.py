@@ -1,0 +1,41 @@
+"""Ingress, by Traefik."""
+
+from typing import Any
+
+from ..config.networks import exposure
+from ..config.stack import Stack
+from ..kube.addon import Chart, chart_for, controller_tolerations
+from ..outputs import IngressInfo
+
+NAMESPACE = "traefik"
+NGINX_CLASS, NGINX_CONTROLLER = "nginx", "k8s.io/ingress-nginx"
+
+
+def traefik_chart(stack: Stack) -> Chart:
+    ingress, on_nodes = stack.network.ingress, exposure(stack) == "node-port"
+    values: dict[str, Any] = {
+        "global": {"checkNewVersion": False},
+        # The older `service.type` is accepted, and ignored.
+        "service": {"spec": {"type": "NodePort" if on_nodes else "LoadBalancer"}},
+        "tolerations": controller_tolerations(stack),
+    }
+    if on_nodes:
+        values["ports"] = {
+            "web": {"nodePort": ingress.http_port},
+            "websecure": {"nodePort": ingress.https_port},
+        }
+    if ingress.nginx:
+        values["providers"] = {
+            "kubernetesIngressNGINX": {"enabled": True, "publishService": {"enabled": True}}
+        }
+    return chart_for(stack, "traefik", "traefik", NAMESPACE, values)
+
+
+def ingress_info(stack: Stack) -> IngressInfo | None:
+    ingress, expose = stack.network.ingress, exposure(stack)
+    if expose == "none":
+        return None
+    own = (traefik_chart(stack).values.get("ingressClass") or {}).get("name") or "traefik"
+    http, https = (ingress.http_port, ingress.https_port) if expose == "node-port" else (80, 443)
+    classes = [own, *([NGINX_CLASS] if ingress.nginx else [])]
+    return IngressInfo(classes=classes, expose=expose, http_port=http, https_port=https)

@@ -1,0 +1,134 @@
+"""Short-lived pods that try what a workload would."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from ...kube.client import ApiClient
+from . import Request, TaskFailed
+
+_NAMESPACE = "/api/v1/namespaces/kube-system"
+_PATIENCE = 5 * 60
+
+
+def look_up(api: ApiClient, lookup: Request) -> None:
+    script = 'until timeout 2 nslookup -type=a "$0"; do sleep 0.5; done'
+    container = {"name": "lookup", "image": lookup["image"], "command": ["sh", "-c", script, lookup["name"]]}
+    with _pod(api, container, nodeName=lookup["node"], tolerations=[{"operator": "Exists"}]) as pod:
+        if not _succeeds(api, pod):
+            raise TaskFailed(
+                f"A pod on {lookup['node']} could not look up {lookup['name']}."
+                f"{troubled_pods(api, lookup['node'])}\n"
+                "See that CoreDNS runs, and that UDP port 8472 is open between the nodes."
+            )
+
+
+def try_volume(api: ApiClient, storage_class: str, image: str) -> None:
+    """A claim is made, written to and deleted. chown fails on an export that squashes root."""
+    script = "echo probe > /data/file && sync /data/file && chown 999:999 /data/file"
+    container = {
+        "name": "volume",
+        "image": image,
+        "command": ["sh", "-c", script],
+        "volumeMounts": [{"name": "data", "mountPath": "/data"}],
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+    # Any node will do, but not one that is cordoned or down.
+    taints = {
+        taint["key"] for node in api.get("/api/v1/nodes")["items"] for taint in node["spec"].get("taints", [])
+    }
+    tolerations = [
+        {"key": key, "operator": "Exists"} for key in taints if not key.startswith("node.kubernetes.io/")
+    ]
+    with ExitStack() as made:
+        claim = made.enter_context(_claim(api, storage_class))
+        volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]
+        pod = made.enter_context(_pod(api, container, volumes=volumes, tolerations=tolerations))
+        if not _succeeds(api, pod):
+            raise TaskFailed(
+                f"A pod could not use a volume of the class {storage_class}.{_complaints(api, claim, pod)}\n"
+                "See that its CSI pods run, that the nodes reach the server's NFS port and, for ZFS, its SSH "
+                "port, and that the export lets root write."
+            )
+
+
+def holds_within(seconds: float, condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.5)
+    return True
+
+
+def troubled_pods(api: ApiClient, node: str) -> str:
+    lines = []
+    for pod in api.get("/api/v1/pods", fieldSelector=f"spec.nodeName={node}")["items"]:
+        status = pod["status"]
+        for container in status.get("initContainerStatuses", []) + status.get("containerStatuses", []):
+            if waiting := container["state"].get("waiting"):
+                place = f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
+                lines.append(
+                    f"\n  {place}: {waiting.get('reason')} {waiting.get('message', '')[:300]}".rstrip()
+                )
+                break
+    return "".join(lines[:10])
+
+
+@contextmanager
+def _pod(api: ApiClient, container: Request, **spec: Any) -> Iterator[str]:
+    pod = {
+        "metadata": {"generateName": f"gpucluster-{container['name']}-"},
+        "spec": {
+            "restartPolicy": "Never",
+            "activeDeadlineSeconds": _PATIENCE + 60,
+            "terminationGracePeriodSeconds": 0,
+            "automountServiceAccountToken": False,
+            "containers": [container],
+            **spec,
+        },
+    }
+    holds_within(60, lambda: api.find(f"{_NAMESPACE}/serviceaccounts/default") is not None)
+    name = api.post(f"{_NAMESPACE}/pods", pod)["metadata"]["name"]
+    try:
+        yield name
+    finally:
+        api.delete(f"{_NAMESPACE}/pods/{name}")
+
+
+@contextmanager
+def _claim(api: ApiClient, storage_class: str) -> Iterator[str]:
+    spec = {
+        "storageClassName": storage_class,
+        "accessModes": ["ReadWriteOnce"],
+        "resources": {"requests": {"storage": "64Mi"}},
+    }
+    claims = f"{_NAMESPACE}/persistentvolumeclaims"
+    name = api.post(claims, {"metadata": {"generateName": "gpucluster-volume-"}, "spec": spec})["metadata"][
+        "name"
+    ]
+    try:
+        yield name
+    finally:
+        # A class that retains its volumes would keep one for each run.
+        if volume := api.get(f"{claims}/{name}")["spec"].get("volumeName"):
+            api.patch(
+                f"/api/v1/persistentvolumes/{volume}", {"spec": {"persistentVolumeReclaimPolicy": "Delete"}}
+            )
+        api.delete(f"{claims}/{name}")
+
+
+def _succeeds(api: ApiClient, pod: str) -> bool:
+    def phase() -> str:
+        return str(api.get(f"{_NAMESPACE}/pods/{pod}")["status"].get("phase"))
+
+    return holds_within(_PATIENCE, lambda: phase() in ("Succeeded", "Failed")) and phase() == "Succeeded"
+
+
+def _complaints(api: ApiClient, claim: str, pod: str) -> str:
+    events = api.get(f"{_NAMESPACE}/events", fieldSelector="type=Warning")["items"]
+    texts = [event["message"] for event in events if event["involvedObject"].get("name") in (claim, pod)]
+    for container in api.get(f"{_NAMESPACE}/pods/{pod}")["status"].get("containerStatuses", []):
+        texts.append(container["state"].get("terminated", {}).get("message", ""))
+    return "".join(f"\n  {text.strip()[:400]}" for text in dict.fromkeys(texts[-5:]) if text)

@@ -1,0 +1,1 @@
+"""All that a stack downloads, for a site without internet."""

@@ -1,0 +1,60 @@
+"""Fills a bundle's folder."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ..config.stack import Stack
+from ..kube import files
+from ..kube.downloads import is_remote
+from ..kube.manifests import bundled_manifest, download_manifest
+from ..kube.sources import bundled_chart, download_chart
+from . import contents, images
+from .packages import packages
+
+
+@dataclass(frozen=True)
+class Bundle:
+    files: list[str]
+    images: list[str]
+    packages: dict[str, list[str]]
+
+
+def make_bundle(stack: Stack, name: str, folder: Path, progress: Callable[[str], None]) -> Bundle:
+    stack = _for_this_run(stack, folder)
+    charts = contents.charts(stack)
+    wanted = {bundled_chart(c.pin): partial(download_chart, stack, c.pin) for c in charts if is_remote(c.pin)}
+    for key, namespace in contents.manifests(stack).items():
+        if is_remote(pin := stack.addons.pin(key)):
+            wanted[bundled_manifest(pin)] = partial(download_manifest, stack, key, namespace)
+
+    def fetch(file: str) -> bytes:
+        progress(f"downloading {file}")
+        return wanted[file]()
+
+    with ThreadPoolExecutor(8) as pool:
+        files.write_bundle(folder, dict(zip(wanted, pool.map(fetch, wanted), strict=True)))
+        objects = [*pool.map(partial(images.rendered, stack), charts), contents.workloads(stack)]
+    named = {*images.named_in(objects), *images.of_kubernetes(stack)}
+    bundle = Bundle(sorted(wanted), sorted(set(map(images.in_full, named))), packages(stack))
+    sections = (
+        f"# From {source}\n" + "".join(f"{item}\n" for item in names)
+        for source, names in bundle.packages.items()
+    )
+    lists = {
+        f"{name}-images.txt": "".join(f"{image}\n" for image in bundle.images),
+        f"{name}-packages.txt": "\n".join(sections),
+    }
+    files.write_bundle(folder, {file: text.encode() for file, text in lists.items()})
+    return bundle
+
+
+def _for_this_run(stack: Stack, folder: Path) -> Stack:
+    """It reads from the new folder. Its passwords go, as a file holds them encrypted."""
+    registries = {
+        name: entry.model_copy(update={"password": None}) for name, entry in stack.site.registries.items()
+    }
+    site = stack.site.model_copy(update={"bundle": str(folder), "registries": registries})
+    return stack.model_copy(update={"site": site})

@@ -1,0 +1,84 @@
+"""The images that objects name, and those that their operators start later."""
+
+import json
+import subprocess
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import yaml
+
+from ..config.stack import Stack
+from ..config.versions import BUSYBOX_IMAGE, KUBEADM_IMAGES, KUBEVIRT_PARTS, PAUSE_TAGS, minor_of
+from ..kube.addon import Chart
+from ..kube.downloads import SourceError
+from ..kube.sources import chart_location, within_reach
+
+_OS_TAGGED = ("driver", "vgpuManager", "gds", "gdrcopy")
+
+
+def rendered(stack: Stack, chart: Chart) -> list[Any]:
+    source = chart_location(within_reach(stack, chart.pin))["chart"]
+    options = [f"--namespace={chart.namespace}", f"--kube-version={stack.kubernetes.version}", "--values=-"]
+    result = subprocess.run(
+        ["helm", "template", chart.release, source, "--skip-tests", *options],
+        input=json.dumps(chart.values, default=lambda _: "secret"),
+        capture_output=True,
+        text=True,
+    )
+    if result.returncode:
+        raise SourceError(f"Helm cannot render {source} with the stack's values:\n{result.stderr.strip()}")
+    return list(yaml.load_all(result.stdout, yaml.BaseLoader))
+
+
+def named_in(value: Any, key: str = "") -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from named_in(item, key)
+    # An operator's resource lists the images of parts that are off, too.
+    elif isinstance(value, Mapping) and value.get("enabled") not in (False, "false"):
+        yield from _own(value, key)
+        for inner, item in value.items():
+            if inner != "openAPIV3Schema":
+                yield from named_in(item, inner)
+
+
+def _own(value: Mapping[str, Any], key: str) -> Iterator[str]:
+    image = value.get("image")
+    if isinstance(image, str) and value.get("repository") and (version := str(value.get("version", ""))):
+        tag = f"@{version}" if version.startswith("sha256:") else f":{version}{'-<os>' * (key in _OS_TAGGED)}"
+        yield f"{value['repository']}/{image}{tag}"
+    elif isinstance(image, str) and key in ("containers", "initContainers"):
+        yield image
+        repository, _, name = image.rpartition("/")
+        if name.startswith("virt-operator:"):
+            yield from (f"{repository}/{name.replace('virt-operator', part)}" for part in KUBEVIRT_PARTS)
+    elif key == "env" and str(value.get("name")).endswith("_IMAGE") and value.get("value"):
+        yield value["value"]
+
+
+def of_kubernetes(stack: Stack) -> list[str]:
+    """With the helper that local-path and our verification run."""
+    minor, patches = minor_of(stack.kubernetes.version), stack.kubernetes.patches.cluster
+    programs = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy")
+    tags = dict.fromkeys(programs, f"v{stack.kubernetes.version}") | {"pause": PAUSE_TAGS[minor]}
+    repository = patches.get("imageRepository", "registry.k8s.io")
+    images = [f"{repository}/{name}:{tag}" for name, tag in tags.items()]
+    for name, own in (
+        ("etcd", patches.get("etcd", {}).get("local", {})),
+        ("coredns", patches.get("dns", {})),
+    ):
+        home = own.get("imageRepository", repository)
+        nested = "/coredns" * (name == "coredns" and home == "registry.k8s.io")
+        tag = own.get("imageTag") or KUBEADM_IMAGES.get(minor, {}).get(
+            name, "<see kubeadm config images list>"
+        )
+        images.append(f"{home}{nested}/{name}:{tag}")
+    return [*images, BUSYBOX_IMAGE]
+
+
+def in_full(image: str) -> str:
+    """With the registry that a short name stands for."""
+    first, _, rest = image.partition("/")
+    if not rest or not ("." in first or ":" in first or first == "localhost"):
+        first, rest = "docker.io", image
+    return f"{first}/{'library/' * (first == 'docker.io' and '/' not in rest)}{rest}"

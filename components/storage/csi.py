@@ -1,0 +1,136 @@
+"""democratic-csi: one release for each ZFS pool and each NFS server of the site."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..agent.record import digest
+from ..agent.steps.storage.account import SUDO, ZFS
+from ..config.classes import Csi, ZfsServer, csi_of, default_class, zfs_servers
+from ..config.stack import Stack
+from ..config.storage import NfsServer
+from ..config.versions import DEMOCRATIC_CSI_DRIVER
+from ..kube.addon import ANY_TAINT, Chart, chart_for, controller_tolerations
+from ..kube.merge import deep_merge
+
+CONFIG_SECRET, CONFIG_FILE = "driver-config", "driver-config-file.yaml"
+SNAPSHOT_NAMESPACE = "snapshot-controller"
+_EXPORT_IN_CONTROLLER = "/storage"
+
+
+@dataclass(frozen=True)
+class Driver:
+    chart: Chart
+    config: dict[str, Any]
+    """The driver's own file, without the SSH key."""
+    server: str | None = None
+    """The node that it logs in to."""
+
+
+def drivers(stack: Stack) -> list[Driver]:
+    own = [_zfs(stack, server) for server in zfs_servers(stack)]
+    return own + [_nfs(stack, name, server) for name, server in sorted(stack.storage.nfs.items())]
+
+
+def has_snapshots(stack: Stack) -> bool:
+    return bool(zfs_servers(stack)) and stack.addons.snapshot_controller.enabled is not False
+
+
+def snapshot_chart(stack: Stack) -> Chart:
+    values = {"controller": {"replicaCount": 1}}
+    return chart_for(stack, "snapshotController", "snapshot-controller", SNAPSHOT_NAMESPACE, values)
+
+
+def _zfs(stack: Stack, server: ZfsServer) -> Driver:
+    node = server.node
+    config = {
+        "driver": "zfs-generic-nfs",
+        "sshConnection": {"host": node.address, "port": node.login.port, "username": server.account},
+        "zfs": {
+            "cli": {"sudoEnabled": True, "paths": {"zfs": ZFS, "sudo": SUDO}},
+            "datasetParentName": server.volumes,
+            "detachedSnapshotsDatasetParentName": server.snapshots,
+            "datasetEnableQuotas": True,
+            "datasetEnableReservation": False,
+            "datasetPermissionsMode": "0777",
+            "datasetPermissionsUser": 0,
+            "datasetPermissionsGroup": 0,
+        },
+        "nfs": {
+            "shareHost": node.address,
+            "shareStrategy": "setDatasetProperties",
+            # None, so that each volume inherits the list of nodes that the agent keeps on its parent.
+            "shareStrategySetDatasetProperties": {"properties": {}},
+        },
+    }
+    storage_class = {
+        "reclaimPolicy": server.zfs.reclaim_policy,
+        "allowVolumeExpansion": True,
+        "mountOptions": ["noatime", "nfsvers=4.2"],
+    }
+    values: dict[str, Any] = {"controller": {"externalSnapshotter": {"enabled": has_snapshots(stack)}}}
+    if has_snapshots(stack):
+        policy = server.zfs.reclaim_policy
+        values["volumeSnapshotClasses"] = [{"name": server.csi.storage_class, "deletionPolicy": policy}]
+    return Driver(_chart(stack, server.csi, config, storage_class, values), config, node.name)
+
+
+def _nfs(stack: Stack, name: str, server: NfsServer) -> Driver:
+    config = {
+        "driver": "nfs-client",
+        "nfs": {
+            "shareHost": server.server,
+            "shareBasePath": server.path,
+            "controllerBasePath": _EXPORT_IN_CONTROLLER,
+            "dirPermissionsMode": "0777",
+        },
+    }
+    storage_class = {
+        "reclaimPolicy": server.reclaim_policy,
+        "allowVolumeExpansion": False,
+        "mountOptions": server.mount_options,
+    }
+    controller = {
+        "externalResizer": {"enabled": False},
+        "externalSnapshotter": {"enabled": False},
+        "driver": {"extraVolumeMounts": [{"name": "export", "mountPath": _EXPORT_IN_CONTROLLER}]},
+        # The kubelet mounts it, so the controller needs no privileges.
+        "extraVolumes": [{"name": "export", "nfs": {"server": server.server, "path": server.path}}],
+    }
+    return Driver(
+        _chart(stack, csi_of(stack, name), config, storage_class, {"controller": controller}), config
+    )
+
+
+def _chart(
+    stack: Stack, csi: Csi, config: dict[str, Any], storage_class: dict[str, Any], more: dict[str, Any]
+) -> Chart:
+    image = {"image": {"tag": DEMOCRATIC_CSI_DRIVER}}
+    # The chart restarts nothing for a Secret that is not its own.
+    restarts = {"podAnnotations": {"gpucluster.io/settings": digest(config)}}
+    common = {
+        "name": csi.storage_class,
+        "defaultClass": default_class(stack) == csi.storage_class,
+        "volumeBindingMode": "Immediate",
+        "parameters": {"fsType": "nfs"},
+    }
+    values = {
+        "fullnameOverride": csi.release,
+        "csiDriver": {"name": csi.driver, "fsGroupPolicy": "File"},
+        "driver": {"existingConfigSecret": CONFIG_SECRET, "config": {"driver": config["driver"]}},
+        "storageClasses": [common | storage_class],
+        "controller": {
+            **restarts,
+            "driver": image,
+            "tolerations": controller_tolerations(stack),
+            # Its key works from the nodes' addresses alone, whatever the CNI does to a pod's.
+            "hostNetwork": True,
+            "dnsPolicy": "ClusterFirstWithHostNet",
+        },
+        "node": {
+            **restarts,
+            # The chart's pods would not start on a host without iSCSI's folder.
+            "driver": {**image, "iscsiDirHostPathType": "DirectoryOrCreate"},
+            "tolerations": ANY_TAINT,
+        },
+    }
+    return chart_for(stack, "democraticCsi", csi.release, csi.release, deep_merge(values, more))

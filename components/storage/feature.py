@@ -1,0 +1,52 @@
+"""Puts the classes that are served over NFS into the cluster."""
+
+import json
+from collections.abc import Callable
+
+import pulumi
+import pulumi_kubernetes as k8s
+
+from ..agent.steps.storage.account import KEY_NAME
+from ..config.stack import Stack
+from ..kube.feature import Feature, Target
+from ..kube.merge import deep_merge
+from .csi import (
+    CONFIG_FILE,
+    CONFIG_SECRET,
+    SNAPSHOT_NAMESPACE,
+    Driver,
+    drivers,
+    has_snapshots,
+    snapshot_chart,
+)
+
+PrivateKey = Callable[[str, str], pulumi.Output[str]]
+
+
+class SharedStorage(Feature):
+    """Nothing waits here, as a storage node joins later. Verification tries a volume of each class."""
+
+    def __init__(self, stack: Stack, target: Target, private_key: PrivateKey) -> None:
+        super().__init__("gpucluster:storage:SharedStorage", "shared-storage", target)
+        after = []
+        if has_snapshots(stack):
+            namespace = self.namespace(SNAPSHOT_NAMESPACE, {})
+            after.append(self.install(snapshot_chart(stack), namespace, skip_await=True))
+        for driver in drivers(stack):
+            chart = driver.chart
+            config = k8s.core.v1.Secret(
+                self.named(f"{chart.release}-config"),
+                metadata={"name": CONFIG_SECRET, "namespace": chart.namespace},
+                string_data={CONFIG_FILE: _config_text(driver, private_key)},
+                opts=self.options(self.namespace(chart.namespace)),
+            )
+            self.install(chart, config, *after, skip_await=True)
+        self.register_outputs({})
+
+
+def _config_text(driver: Driver, private_key: PrivateKey) -> pulumi.Input[str]:
+    if not driver.server:
+        return json.dumps(driver.config)
+    return private_key(KEY_NAME, driver.server).apply(
+        lambda key: json.dumps(deep_merge(driver.config, {"sshConnection": {"privateKey": key}}))
+    )

@@ -1,0 +1,3 @@
+controller: {tolerations: []}
+speaker: {tolerations: [], ignoreExcludeLB: false}
+frrk8s: {enabled: true}

@@ -1,0 +1,8 @@
+global: {checkNewVersion: true}
+service: {spec: {type: LoadBalancer}}
+ports:
+  web: {port: 8000, exposedPort: 80, nodePort: null}
+  websecure: {port: 8443, exposedPort: 443, nodePort: null}
+providers:
+  kubernetesIngressNGINX: {enabled: false, publishService: {enabled: false}}
+tolerations: []

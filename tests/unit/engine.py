@@ -1,0 +1,63 @@
+"""A whole cluster under Pulumi's mocks."""
+
+import asyncio
+import json
+from datetime import datetime, timezone
+from pathlib import Path
+
+import pulumi
+import yaml
+
+from components.cluster import GpuCluster
+from components.config.load import load_settings
+from components.nodes.pki import Identity
+
+from ..manifests import SOURCES
+
+EXAMPLES = Path(__file__).parents[2] / "stacks"
+NAMES = sorted(path.name.split(".")[1] for path in EXAMPLES.glob("Pulumi.*.yaml"))
+IDENTITY = json.dumps(Identity.generate(datetime.now(timezone.utc)).files)
+
+
+class Engine(pulumi.runtime.Mocks):
+    def __init__(self):
+        self.inputs, self.options, self.types = {}, {}, {}
+
+    def new_resource(self, args):
+        self.inputs[args.name, args.typ] = args.inputs
+        return args.name, args.inputs | {"stdout": IDENTITY if args.name.endswith("identity") else ""}
+
+    def call(self, args):
+        return {}
+
+    def see(self, args):
+        self.options[args.name] = args.opts
+        self.types[args.resource] = [*self.types.get(args.opts.parent, []), args.type_]
+
+    def urns(self):
+        return sorted(f"{'$'.join(types)}::{resource._name}" for resource, types in self.types.items())
+
+    def waits_for(self, name):
+        direct = {resource._name for resource in self.options[name].depends_on or []}
+        return direct.union(*map(self.waits_for, direct - {name}))  # A release is named like its namespace.
+
+
+def example(name):
+    config = yaml.safe_load((EXAMPLES / f"Pulumi.{name}.yaml").read_text())["config"]
+    return {key.removeprefix("gpucluster:"): value for key, value in config.items()} | {
+        "addons": dict(SOURCES)
+    }
+
+
+def run(settings, name="cluster"):
+    engine = Engine()
+    asyncio.set_event_loop(asyncio.new_event_loop())
+    pulumi.runtime.set_mocks(engine, preview=False)
+
+    @pulumi.runtime.test
+    def program():
+        options = pulumi.ResourceOptions(transformations=[engine.see])
+        engine.outputs = GpuCluster(name, load_settings(settings).stack, options).outputs
+
+    program()
+    return engine

@@ -1,0 +1,107 @@
+import gzip
+import hashlib
+import json
+import ssl
+import subprocess
+from pathlib import Path
+
+import pytest
+from pydantic import SecretStr
+
+from components.kube.downloads import SourceError
+from components.kube.sources import download_chart, within_reach
+
+from ..stacks import stack_of
+
+ARCHIVE = gzip.compress(b"a chart")
+
+
+def stack_with(source, **site):
+    stack = stack_of(addons={"hami": {"source": source}}, site=site)
+    return stack, stack.addons.pin("hami")
+
+
+def test_without_a_site_helm_downloads_the_chart_itself():
+    stack, pin = stack_with("https://charts.example.com")
+    assert within_reach(stack, pin) == pin
+
+
+def test_a_chart_comes_through_the_proxy_once(serve):
+    proxy = serve()
+    proxy.offer("hami", "2.10.0", ARCHIVE, "http://charts.invalid")
+    stack, pin = stack_with("http://charts.invalid/hami", proxy={"url": f"http://{proxy.host}"})
+
+    first, second = within_reach(stack, pin), within_reach(stack, pin)
+
+    assert first == second and first.source.startswith("./.gpucluster/")
+    assert (Path(first.source).read_bytes(), len(proxy.asked)) == (ARCHIVE, 2)
+
+
+def test_a_near_server_is_not_asked_through_the_proxy(serve):
+    proxy, near = serve(), serve()
+    near.offer("hami", "v2.10.0", ARCHIVE)
+    assert (
+        download_chart(*stack_with(f"http://{near.host}/hami", proxy={"url": f"http://{proxy.host}"}))
+        == ARCHIVE
+    )
+    assert proxy.asked == []
+
+
+def test_the_sites_authority_is_trusted_and_no_other(serve):
+    options = "-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out crt -subj /CN=site"
+    names = "subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", "req", *options.split(), "-addext", names], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain("crt", "key")
+    server = serve(tls)
+    server.offer("hami", "2.10.0", ARCHIVE)
+
+    assert (
+        download_chart(*stack_with(f"https://{server.host}/hami", caBundle=Path("crt").read_text()))
+        == ARCHIVE
+    )
+    with pytest.raises(SourceError, match=r"(?s)CERTIFICATE_VERIFY_FAILED.*site\.caBundle"):
+        download_chart(*stack_with(f"https://{server.host}/hami"))
+
+
+def test_a_registry_gets_its_token_and_its_blob_store_does_not(serve):
+    server, digest = serve(), f"sha256:{hashlib.sha256(ARCHIVE).hexdigest()}"
+    layers = [{"mediaType": "application/vnd.cncf.helm.chart.content.v1.tar+gzip", "digest": digest}]
+    challenge = (401, {"WWW-Authenticate": f'Bearer realm="http://{server.host}/token",scope="pull"'}, b"")
+
+    def guarded(login, page):
+        return lambda headers: page if headers["Authorization"] == login else challenge
+
+    server.pages = {
+        "/token?scope=pull": guarded("Basic dTpw", b'{"token": "t"}'),
+        "/v2/c/hami/manifests/2.10.0": guarded("Bearer t", json.dumps({"layers": layers}).encode()),
+        f"/v2/c/hami/blobs/{digest}": guarded("Bearer t", (307, {"Location": "/store"}, b"")),
+        "/store": guarded(None, ARCHIVE),
+    }
+    registries = {server.host: {"plainHttp": True, "username": "u", "password": SecretStr("p")}}
+
+    pin = within_reach(*stack_with(f"oci://{server.host}/c", registries=registries))
+
+    assert Path(pin.source).read_bytes() == ARCHIVE
+
+
+@pytest.mark.parametrize(
+    ("page", "content", "cause"),
+    [
+        ("hami.tgz", ARCHIVE + b"x", "does not have the checksum"),
+        ("hami.tgz", (404, {}, b""), "404"),
+        ("index.yaml", b"<html>Sign in</html>", "lists no chart hami"),
+        ("index.yaml", b"entries: {hami: [{version: '1'}]}", "no version 2.10.0"),
+        (
+            "index.yaml",
+            b"entries: {hami: [{version: 2.10.0, urls: ['file:chart']}]}",
+            "other than a web address",
+        ),
+    ],
+)
+def test_a_bad_answer_is_explained(serve, page, content, cause):
+    server = serve()
+    server.offer("hami", "2.10.0", ARCHIVE)
+    server.pages[f"/hami/{page}"] = content
+    with pytest.raises(SourceError, match=f"addons.hami.source: .*{cause}"):
+        download_chart(*stack_with(f"http://{server.host}/hami"))
