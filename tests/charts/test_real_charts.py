@@ -1,6 +1,7 @@
 """Our values through upstream's own charts, and the result through the lab's API server.
 
-`make real-charts CHARTS=folder` runs this. The folder holds charts, unpacked or as archives, by their names.
+`make real-charts CHARTS=folder` runs this. The folder holds charts, unpacked or as archives, by their names,
+and the manifests of Multus and ovs-cni by theirs.
 """
 
 import json
@@ -12,18 +13,19 @@ import yaml
 from pydantic import SecretStr
 
 from components.gpu.hami import NODE_CONFIG, scheduler_name
-from components.network.flannel import flannel_chart
-from components.storage.local_path import local_path_chart
+from components.network import metallb, plugins, secondary
+from components.offline.contents import charts
 from lab.cluster import Cluster
 from lab.site import HostSpec, Lab
 
-from ..unit.gpu.stacks import charts_of, examples
+from ..unit.gpu.stacks import examples
 
 RELEASES = {
-    f"{name}-{chart.release}": (stack, chart)
-    for name, stack in examples().items()
-    for chart in (flannel_chart(stack), local_path_chart(stack), *charts_of(stack))
+    f"{name}-{chart.release}": (stack, chart) for name, stack in examples().items() for chart in charts(stack)
 }
+DRY_RUN = "--dry-run=server"
+# Most examples share most releases.
+DISTINCT = sorted({repr(chart): name for name, (_, chart) in RELEASES.items()}.values())
 
 
 @pytest.fixture(scope="module")
@@ -39,9 +41,8 @@ def cluster(folder):
     """With no add-on that a rendered object could collide with."""
     with Lab([HostSpec("cp-1")]) as lab:
         cluster = Cluster(lab)
-        cluster.configure({"pools": {"all": {"nodes": cluster.nodes("cp-1")}}})
-        targets = ("cluster", "identity", "cp-1*", "kubernetes", "default*")
-        cluster.up(*(f"--target=**::{name}" for name in targets), check=False)
+        cluster.configure({"pools": {"all": {"nodes": cluster.nodes("cp-1")}}, "network": {"cni": "none"}})
+        assert "network.cni" in cluster.up(check=False).stdout
         cluster.fetch_kubeconfig()
         yield cluster
 
@@ -70,22 +71,45 @@ def of_kind(objects, *kinds):
     return [item for item in objects if item["kind"] in kinds]
 
 
-@pytest.mark.parametrize("name", RELEASES)
+def define(cluster, objects, *namespaces):
+    homes = [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}} for name in namespaces]
+    definitions = of_kind(objects, "CustomResourceDefinition")
+    submit(cluster, [*homes, *definitions], "default")
+    if definitions:
+        cluster.kubectl("wait", "--for=condition=Established", "customresourcedefinitions", "--all")
+
+
+@pytest.mark.parametrize("name", DISTINCT)
 def test_the_api_server_accepts_what_the_chart_renders(cluster, folder, name):
     stack, chart = RELEASES[name]
     objects = render(cluster, folder, stack, chart)
     assert of_kind(objects, "DaemonSet", "Deployment")
-    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": chart.namespace}}
-    definitions = of_kind(objects, "CustomResourceDefinition")
-    submit(cluster, [namespace, *definitions], chart.namespace)
-    if definitions:
-        cluster.kubectl("wait", "--for=condition=Established", "customresourcedefinitions", "--all")
+    define(cluster, objects, chart.namespace)
 
     for place in {item["metadata"].get("namespace", chart.namespace) for item in objects}:
         there = [item for item in objects if item["metadata"].get("namespace", chart.namespace) == place]
-        submit(cluster, there, place, "--dry-run=server")
+        submit(cluster, there, place, DRY_RUN)
 
-    assert {item["spec"].get("type", "ClusterIP") for item in of_kind(objects, "Service")} <= {"ClusterIP"}
+    exposed = {item["spec"].get("type", "ClusterIP") for item in of_kind(objects, "Service")} - {"ClusterIP"}
+    assert exposed == ({chart.values["service"]["spec"]["type"]} if chart.release == "traefik" else set())
+
+
+def test_the_api_server_accepts_our_networks_and_address_pools(cluster, folder):
+    stack, chart = RELEASES["storage-network-metallb"]
+    addons = {
+        key: getattr(stack.addons, key).model_copy(update={"source": str(folder / file)})
+        for key, file in {"multus": "multus-daemonset-thick.yml", "ovs_cni": "ovs-cni.yml"}.items()
+    }
+    stack = stack.model_copy(update={"addons": stack.addons.model_copy(update=addons)})
+    for plugin in (plugins.multus(stack), plugins.ovs_cni(stack)):
+        submit(cluster, plugin.rest.objects, plugins.NAMESPACE)
+        submit(cluster, [*filter(None, [plugin.config_map]), plugin.daemon_set], plugins.NAMESPACE, DRY_RUN)
+    define(cluster, render(cluster, folder, stack, chart), chart.namespace, "research")
+
+    submit(cluster, secondary.definitions(stack), "research", DRY_RUN)
+    submit(
+        cluster, [*metallb.address_objects(stack.network.load_balancer).values()], chart.namespace, DRY_RUN
+    )
 
 
 def test_hami_is_wired_as_we_expect(cluster, folder):

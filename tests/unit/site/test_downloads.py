@@ -90,6 +90,11 @@ def test_a_registry_gets_its_token_and_its_blob_store_does_not(serve):
     [
         ("hami.tgz", ARCHIVE + b"x", "does not have the checksum"),
         ("hami.tgz", (404, {}, b""), "404"),
+        (
+            "index.yaml",
+            b"entries: {hami: [{version: 2.10.0, urls: ['http://u:p@127.0.0.1:1/x']}]}",
+            "a login",
+        ),
         ("index.yaml", b"<html>Sign in</html>", "lists no chart hami"),
         ("index.yaml", b"entries: {hami: [{version: '1'}]}", "no version 2.10.0"),
         (
