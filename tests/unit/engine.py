@@ -38,8 +38,11 @@ class Engine(pulumi.runtime.Mocks):
         return sorted(f"{'$'.join(types)}::{resource._name}" for resource, types in self.types.items())
 
     def waits_for(self, name):
-        direct = {resource._name for resource in self.options[name].depends_on or []}
-        return direct.union(*map(self.waits_for, direct - {name}))  # A release is named like its namespace.
+        found, pending = set(), {name}
+        while pending:  # A release is named like its namespace, so names can go round in a circle.
+            pending = {after._name for key in pending for after in self.options[key].depends_on or []} - found
+            found |= pending
+        return found
 
 
 def example(name):
