@@ -1,6 +1,8 @@
 """GpuCluster: where the nodes and the features meet."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import pulumi
 import pulumi_kubernetes as k8s
@@ -8,19 +10,22 @@ import pulumi_kubernetes as k8s
 from .config.classes import shared_classes
 from .config.inventory import Node
 from .config.modes import MODES, modes_in, uses_operator
-from .config.networks import exposure
+from .config.networks import exposure, uses_multus
 from .config.stack import Stack
 from .gpu import hami
 from .gpu import host_spec as container_hosts
 from .gpu import nodes as container_nodes
 from .gpu.feature import ContainerGpus
+from .inputs import Inputs
 from .kube.downloads import SourceError
 from .kube.feature import Target
 from .network import secondary
 from .network.feature import PodNetwork, SecondaryNetworks, WaysIn
 from .nodes.fleet import Fleet
 from .nodes.member_spec import Additions
+from .outputs import namespace_output
 from .platforms import gshare
+from .platforms.cosmicac import CosmicAcManager
 from .storage import nodes as storage_nodes
 from .storage.feature import SharedStorage
 from .storage.local_path import LocalPath
@@ -35,16 +40,26 @@ DEFAULT_NAME = "cluster"
 
 
 class GpuCluster(pulumi.ComponentResource):
-    """A cluster on the hosts of `stack`. Under any name but `cluster`, its resources carry that name."""
+    """A cluster on the hosts of `stack`: a checked one, or a stack file's keys, whose values may be Outputs.
 
-    def __init__(self, name: str, stack: Stack, opts: pulumi.ResourceOptions | None = None) -> None:
-        super().__init__("gpucluster:index:GpuCluster", name, None, opts)
+    Under any name but `cluster`, its resources carry that name.
+    """
+
+    def __init__(
+        self, name: str, stack: Stack | Mapping[str, Any], opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        self._inputs = Inputs(stack)
+        stack = self._inputs.stack
+        super().__init__("gpucluster:index:GpuCluster", name, None, self._inputs.options(opts))
         prefix = "" if name == DEFAULT_NAME else f"{name}-"
         cluster_name = stack.name or prefix + pulumi.get_stack()
         additions = {node.name: additions_to(stack, node) for node in stack.nodes}
 
         fleet = Fleet(stack, cluster_name, prefix, self, additions)
-        self.kubeconfig: pulumi.Output[str] = fleet.kubeconfig
+        self.kubeconfig: pulumi.Output[str] = self._inputs.without_stand_ins(fleet.kubeconfig)
+        self.certificate_authority = fleet.authority
+        self.namespace_kubeconfigs: dict[str, pulumi.Output[str]] = {}
+        self.cosmicac_kubeconfig: pulumi.Output[str] | None = None
         self.outputs = summarise(stack, cluster_name, fleet.endpoint, additions)
         self.provider = k8s.Provider(
             f"{prefix}kubernetes",
@@ -67,6 +82,27 @@ class GpuCluster(pulumi.ComponentResource):
         fleet.verify(after=features)
         self.register_outputs({})
 
+    def exports(self) -> dict[str, Any]:
+        """Each secret stands apart, so that a stack without the passphrase can read the rest."""
+        exports = {
+            **self.outputs.model_dump(by_alias=True, exclude_none=True),
+            "certificateAuthority": self.certificate_authority,
+            "kubeconfig": self.kubeconfig,
+            **{namespace_output(name): text for name, text in self.namespace_kubeconfigs.items()},
+        }
+        if self.outputs.login:
+            exports["loginKubeconfig"] = self.certificate_authority.apply(self.outputs.login_kubeconfig)
+        if self.cosmicac_kubeconfig:
+            exports["cosmicacKubeconfig"] = self.cosmicac_kubeconfig
+        return {name: self._inputs.without_stand_ins(value) for name, value in exports.items()}
+
+    def _kubeconfig(
+        self, user: str, token: pulumi.Output[str], namespace: str | None = None
+    ) -> pulumi.Output[str]:
+        return pulumi.Output.all(self.certificate_authority, token).apply(
+            lambda known: self.outputs.api(known[0]).kubeconfig(user, {"token": known[1]}, namespace)
+        )
+
     def _features(
         self, stack: Stack, fleet: Fleet, api: Target
     ) -> tuple[list[pulumi.Resource], list[pulumi.Resource]]:
@@ -79,6 +115,11 @@ class GpuCluster(pulumi.ComponentResource):
             pods = replace(api, after=(network.release,))
 
         teams = Workloads(stack, api)
+        for name, token in teams.tokens.items():
+            self.namespace_kubeconfigs[name] = self._kubeconfig(f"team-{name}", token, name)
+        if "cosmicac" in stack.platforms:
+            features.append(manager := CosmicAcManager(stack, api))
+            self.cosmicac_kubeconfig = self._kubeconfig("cosmicac", manager.token)
         basics: list[pulumi.Resource] = [teams]
         if stack.addons.local_path.enabled is not False:
             basics.append(LocalPath(stack, pods))
@@ -88,7 +129,7 @@ class GpuCluster(pulumi.ComponentResource):
 
         if stack.network.load_balancer or exposure(stack) != "none":
             features.append(WaysIn(stack, pods))
-        if stack.network.secondary:
+        if uses_multus(stack):
             features.append(SecondaryNetworks(stack, pods, teams.namespaces))
 
         workloads = {MODES[mode].workloads for mode in modes_in(stack)}

@@ -1,9 +1,17 @@
-"""The stack's plain outputs. Other stacks read them, so a field is never renamed or removed."""
+"""The stack's outputs, and their reader for other stacks. A field is never renamed or removed."""
 
-from typing import Literal
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+import pulumi
+import pulumi_kubernetes as k8s
+from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
+
+from .kube.kubeconfig import Api, browser_login
+
+SCHEMA_VERSION = 1
 
 
 class _Output(BaseModel):
@@ -27,6 +35,11 @@ class PoolInfo(_Output):
     gpu_mode: str | None = None
     gpu_device: str | None = None
     gpu_cards: int = 0
+    gpu_resource: str | None = None
+    """What a pod or a VM asks for to get one of its GPUs."""
+    runtime_class: str | None = None
+    pod_labels: dict[str, str] = {}
+    tolerations: list[dict[str, str]] = []
     resources: dict[str, int]
     """Summed over its nodes."""
 
@@ -51,6 +64,22 @@ class NetworkInfo(_Output):
     range: str | None = None
 
 
+class TeamInfo(_Output):
+    gpu_quota: dict[str, int] | None = None
+    priority_classes: dict[str, str] = {}
+    """By pool. A pod must name it to use the team's quota there."""
+    registry_secret: str | None = None
+    image_pull_secret: str | None = None
+    bootstrap_config_map: str | None = None
+
+
+class LoginInfo(_Output):
+    issuer_url: str
+    client_id: str
+    scopes: list[str]
+    ca_bundle: str | None = None
+
+
 class ClusterOutputs(_Output):
     schema_version: Literal[1] = 1
     name: str
@@ -64,3 +93,104 @@ class ClusterOutputs(_Output):
     namespaces: list[str]
     ingress: IngressInfo | None = None
     secondary_networks: dict[str, NetworkInfo] = {}
+    teams: dict[str, TeamInfo] = {}
+    login: LoginInfo | None = None
+    proxy_url: str | None = None
+
+    def api(self, authority: str) -> Api:
+        return Api(self.name, self.endpoint, authority, self.proxy_url)
+
+    def login_kubeconfig(self, authority: str, namespace: str | None = None, token: str | None = None) -> str:
+        """With the token of one's own login, or else with no credential at all."""
+        if token:
+            return self.api(authority).kubeconfig("login", {"token": token.strip()}, namespace)
+        if not (login := self.login):
+            raise pulumi.RunError(f"The cluster {self.name} has no `kubernetes.oidc`. Give a token.")
+        plugin = browser_login(login.issuer_url, login.client_id, login.scopes, login.ca_bundle)
+        return self.api(authority).kubeconfig("login", plugin, namespace)
+
+
+class ClusterReference:
+    """A cluster's stack, as another stack sees it. What cannot be read ends the program with the reason."""
+
+    def __init__(self, stack: str, opts: pulumi.ResourceOptions | None = None) -> None:
+        self._stack = stack
+        self._reference = pulumi.StackReference(stack, opts=opts)
+        # One by one, as all of them together count as a secret.
+        names = [field.alias for field in ClusterOutputs.model_fields.values() if field.alias]
+        plain = pulumi.Output.all(**{name: self._reference.get_output(name) for name in names})
+        self.outputs: pulumi.Output[ClusterOutputs] = plain.apply(self._typed)
+
+    @cached_property
+    def kubeconfig(self) -> pulumi.Output[str]:
+        """The admin's. It needs that stack's passphrase or key."""
+        return self._secret("kubeconfig", self.outputs)
+
+    @cached_property
+    def provider(self) -> k8s.Provider:
+        """With the admin's rights."""
+        return self._provider("admin", self.kubeconfig)
+
+    def team_provider(self, namespace: str) -> k8s.Provider:
+        """With the namespace's own kubeconfig. It needs that stack's passphrase or key."""
+        kubeconfig = self._secret(namespace_output(namespace), self._with_team(namespace))
+        return self._provider(f"team-{namespace}", kubeconfig)
+
+    def login_provider(self, namespace: str, token: pulumi.Input[str] | None = None) -> k8s.Provider:
+        """From the plain outputs alone: with this token, or else by the company login."""
+        secret = pulumi.Output.secret(token) if token else None
+        authority = self._reference.get_output("certificateAuthority")
+        kubeconfig = pulumi.Output.all(self._with_team(namespace), authority, secret).apply(
+            lambda known: known[0].login_kubeconfig(known[1], namespace, known[2])
+        )
+        return self._provider(f"login-{namespace}", kubeconfig)
+
+    def _provider(self, role: str, kubeconfig: pulumi.Output[Any]) -> k8s.Provider:
+        # Without the identifier, a new address or token would replace all that the provider made.
+        return k8s.Provider(f"{self._stack}/{role}", kubeconfig=kubeconfig, cluster_identifier=self._stack)
+
+    def _typed(self, found: Mapping[str, Any]) -> ClusterOutputs:
+        version = found["schemaVersion"]
+        if not isinstance(version, int | float):
+            raise pulumi.RunError(
+                f"{self._stack} has no outputs of a cluster. Check its name, and run `pulumi up` there."
+            )
+        if version != SCHEMA_VERSION:
+            older = "this program" if version > SCHEMA_VERSION else "that stack, and run `pulumi up` there"
+            raise pulumi.RunError(
+                f"The outputs of {self._stack} are of version {version:g}, and this program reads version "
+                f"{SCHEMA_VERSION}. Upgrade gpucluster in {older}."
+            )
+        try:
+            given = {key: value for key, value in found.items() if value is not None}
+            return ClusterOutputs.model_validate(given | {"schemaVersion": SCHEMA_VERSION})
+        except ValidationError as error:
+            places = ", ".join(".".join(map(str, item["loc"])) for item in error.errors()[:5])
+            raise pulumi.RunError(
+                f"The outputs of {self._stack} are incomplete ({places}). Run `pulumi up` there."
+            ) from None
+
+    def _with_team(self, namespace: str) -> pulumi.Output[ClusterOutputs]:
+        def check(outputs: ClusterOutputs) -> ClusterOutputs:
+            if namespace not in outputs.namespaces:
+                known = ", ".join(outputs.namespaces) or "none"
+                raise pulumi.RunError(f"{self._stack} has no namespace {namespace}. It has: {known}.")
+            return outputs
+
+        return self.outputs.apply(check)
+
+    def _secret(self, name: str, checked: pulumi.Output[ClusterOutputs]) -> pulumi.Output[str]:
+        def check(text: object) -> str:
+            # Pulumi gives an empty object for a secret that it cannot decrypt.
+            if not text or not isinstance(text, str):
+                raise pulumi.RunError(
+                    f"The secret output {name} of {self._stack} cannot be read. Run with that stack's "
+                    "passphrase or key, or use `login_provider`, which needs neither."
+                )
+            return text
+
+        return pulumi.Output.all(checked, self._reference.get_output(name)).apply(lambda both: check(both[1]))
+
+
+def namespace_output(namespace: str) -> str:
+    return f"kubeconfig-{namespace}"

@@ -28,10 +28,8 @@ def stack_from_config() -> Stack:
 
 
 def export(cluster: GpuCluster) -> None:
-    """The kubeconfig stands apart, so that a stack without the passphrase can read the rest."""
-    for name, value in cluster.outputs.model_dump(by_alias=True, exclude_none=True).items():
+    for name, value in cluster.exports().items():
         pulumi.export(name, value)
-    pulumi.export("kubeconfig", cluster.kubeconfig)
 
 
 def hide_interrupt_tracebacks() -> None:

@@ -4,13 +4,18 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from .config.catalogue import find_card
-from .config.modes import POOL_LABEL
+from .config.containers import uses_hami
+from .config.modes import MODES, POOL_LABEL
 from .config.networks import members, namespaces_of
+from .config.offers import gpu_pools
 from .config.stack import Stack
+from .gpu.hami import IGNORED_BY_HAMI
+from .gpu.plugins import RUNTIME_CLASS
 from .network.traefik import ingress_info
-from .nodes.member_spec import Additions
-from .outputs import ClusterOutputs, NetworkInfo, NodeInfo, PoolInfo
+from .nodes.member_spec import Additions, wanted_taints
+from .outputs import ClusterOutputs, LoginInfo, NetworkInfo, NodeInfo, PoolInfo
 from .storage.classes import storage_classes
+from .workloads.summary import teams
 
 
 def summarise(stack: Stack, name: str, endpoint: str, additions: Mapping[str, Additions]) -> ClusterOutputs:
@@ -24,15 +29,19 @@ def summarise(stack: Stack, name: str, endpoint: str, additions: Mapping[str, Ad
         )
         for node in stack.nodes
     }
+    taints = {node.name: wanted_taints(node, additions[node.name]) for node in stack.nodes}
     return ClusterOutputs(
         name=name,
         endpoint=endpoint,
         kubernetes_version=stack.kubernetes.version,
         nodes=nodes,
-        pools={pool: _pool(stack, pool, nodes) for pool in sorted(stack.pools)},
+        pools={pool: _pool(stack, pool, nodes, taints) for pool in sorted(stack.pools)},
         gpu_resources=_total(node.resources for node in nodes.values()),
         storage_classes=storage_classes(stack),
         namespaces=sorted(stack.namespaces),
+        teams=teams(stack),
+        login=LoginInfo.model_validate(oidc.model_dump()) if (oidc := stack.kubernetes.oidc) else None,
+        proxy_url=stack.kubernetes.proxy_url,
         ingress=ingress_info(stack),
         secondary_networks={
             name: NetworkInfo(
@@ -45,15 +54,24 @@ def summarise(stack: Stack, name: str, endpoint: str, additions: Mapping[str, Ad
     )
 
 
-def _pool(stack: Stack, name: str, nodes: Mapping[str, NodeInfo]) -> PoolInfo:
+def _pool(
+    stack: Stack, name: str, nodes: Mapping[str, NodeInfo], taints: Mapping[str, list[dict[str, str]]]
+) -> PoolInfo:
     pool = stack.pools[name]
     members = [nodes[node] for node in pool.nodes]
     card = find_card(pool.gpu.device) if pool.gpu else None
+    mode = stack.mode_of(pool)
+    for_pods = mode is not None and MODES[mode].workloads == "containers"
+    keys = sorted({taint["key"] for node in pool.nodes for taint in taints[node]})
     return PoolInfo(
         role=members[0].role if members else pool.role or "worker",
         nodes=sorted(pool.nodes),
         node_selector={POOL_LABEL: name},
-        gpu_mode=stack.mode_of(pool),
+        tolerations=[{"key": key, "operator": "Exists"} for key in keys],
+        gpu_mode=mode,
+        gpu_resource=gpu_pools(stack)[name].gpu if mode else None,
+        runtime_class=RUNTIME_CLASS if for_pods else None,
+        pod_labels=IGNORED_BY_HAMI if for_pods and mode != "hami" and uses_hami(stack) else {},
         gpu_device=card.id if card else None,
         gpu_cards=pool.gpu.count * sum(not node.parked for node in members) if pool.gpu else 0,
         resources=_total(node.resources for node in members),

@@ -21,6 +21,9 @@ def become_member(host: Host, spec: Spec) -> None:
             "the host was prepared for other settings. Raise this node's `generation` and run again."
         )
     runner = Runner(host, host_spec, record, STEPS)
+    for path, content in spec.get("files", {}).items():
+        if host.read(path) != content:
+            host.write(path, content)
     if is_member(host, record):
         _update(host, spec, record, runner)
     else:

@@ -1,4 +1,4 @@
-"""`gpucluster kubeconfig`: the admin kubeconfig, in a file that only its owner can read."""
+"""`gpucluster kubeconfig`: a kubeconfig, in a file that only its owner can read."""
 
 import json
 import os
@@ -19,17 +19,31 @@ def kubeconfig(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: ~/.kube/gpucluster-NAME.kubeconfig.")
     ] = None,
+    namespace: Annotated[
+        str | None, typer.Option("--namespace", "-n", help="That team's, not the admin's.")
+    ] = None,
+    login: Annotated[
+        bool, typer.Option("--login", help="For the company login. It holds no credential.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the cluster's admin kubeconfig, and print the line that makes kubectl use it."""
-    text = _stored_kubeconfig(json.loads(ask_pulumi(file, stack, "stack", "export", "--show-secrets")))
+    """Write the cluster's kubeconfig, and print the line that makes kubectl use it."""
+    if login:
+        text = _login_kubeconfig(json.loads(ask_pulumi(file, stack, "stack", "output", "--json")), namespace)
+    elif namespace:
+        outputs = json.loads(ask_pulumi(file, stack, "stack", "output", "--json", "--show-secrets"))
+        _require_namespace(outputs, namespace)
+        text = outputs.get(f"kubeconfig-{namespace}")
+    else:
+        text = _stored_kubeconfig(json.loads(ask_pulumi(file, stack, "stack", "export", "--show-secrets")))
     if text is None:
         stop("This stack has no kubeconfig yet. Run `pulumi up` first.", FINDING)
     document = json.loads(text)
-    name, cluster = document["current-context"], document["clusters"][0]["cluster"]
+    user, cluster = document["users"][0]["name"], document["clusters"][0]["cluster"]
+    name = user if login or namespace else document["current-context"]
     path = (output or Path.home() / ".kube" / f"gpucluster-{name}.kubeconfig").absolute()
     try:
-        if path.exists() and not _holds_only(path.read_text(errors="replace"), f"{name}-admin"):
+        if path.exists() and not _holds_only(path.read_text(errors="replace"), user):
             stop(f"{path} holds something else, and would be overwritten. Choose another file.", BAD_INPUT)
         _write_private(path, text)
     except OSError as error:
@@ -44,6 +58,23 @@ def kubeconfig(
         typer.echo(
             f"kubectl goes through {cluster['proxy-url']}, which `gpucluster tunnel` can open.", err=True
         )
+
+
+def _login_kubeconfig(outputs: dict[str, Any], namespace: str | None) -> str | None:
+    if not outputs:
+        return None
+    if "loginKubeconfig" not in outputs:
+        stop("This cluster has no company login. Set kubernetes.oidc, and run `pulumi up`.", FINDING)
+    document = json.loads(outputs["loginKubeconfig"])
+    if namespace:
+        _require_namespace(outputs, namespace)
+        document["contexts"][0]["context"]["namespace"] = namespace
+    return json.dumps(document, indent=2) + "\n"
+
+
+def _require_namespace(outputs: dict[str, Any], namespace: str) -> None:
+    if outputs and namespace not in (known := outputs.get("namespaces", [])):
+        stop(f"The cluster has no namespace {namespace}. It has: {', '.join(known) or 'none'}.", BAD_INPUT)
 
 
 def _stored_kubeconfig(state: Any) -> str | None:

@@ -51,6 +51,8 @@ class Oidc(Section):
     """The claim that names the user."""
     groups_claim: Line = "groups"
     """The claim that lists the user's groups."""
+    scopes: list[Line] = ["email", "groups"]
+    """What a login asks for besides `openid`, so that tokens have these claims."""
     admin_groups: list[Line] = []
     """Groups whose members administer the cluster."""
     ca_bundle: PemBundle | None = None
@@ -87,8 +89,10 @@ class Kubernetes(Section):
     """The Services' range."""
     patches: Patches = Patches()
     """Changes to the configuration of kubeadm, the kubelet and kube-proxy."""
-    oidc: Annotated[Oidc | None, Mark.LATER] = None
+    oidc: Oidc | None = None
     """Company login."""
+    audit_log: bool | None = None
+    """Control planes record who did what. Default: with `oidc`."""
 
 
 class Containerd(Section):

@@ -1,12 +1,18 @@
-"""Workload namespaces."""
+"""Workload namespaces: one for each team."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, SecretStr
 
 from .base import Section
-from .marks import Mark
-from .types import Labels, Line, Name, Quantity, RegistryHost
+from .types import Labels, Line, Name, Quantity, RegistryHost, matching
+
+POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
+
+Amount = Annotated[int, Field(ge=0, le=1 << 40)]
+FileName = Annotated[
+    str, matching(r"(?!\.\.?$|\.\.)[A-Za-z0-9_.-]{1,253}", "a file's name", "Use letters, digits and _ . -")
+]
 
 
 class PullCredentials(Section):
@@ -15,28 +21,51 @@ class PullCredentials(Section):
     username: Line
     """The account."""
     token: SecretStr
-    """Its token, as a secret."""
+    """Its token, as a secret. All who use the namespace can read it, so let it only pull."""
+    secret_name: Name = "ghcr-pull-cred"
+    """The Secret for disk imports and guests. The one for pods has `-pods` after this name."""
 
 
 class Quota(Section):
-    gpus: dict[Name, Annotated[int, Field(ge=0)]] = {}
-    """Cards, by the name of their pool."""
+    gpus: dict[Name, Amount] = {}
+    """By pool: cards, or the pool's shares, slices or vGPUs. A pool that is not listed then means none."""
+    gpu_memory: Quantity | None = None
+    """Of HAMi's cards, such as `96Gi`."""
+    gpu_cores: Amount | None = None
+    """Of HAMi's cards, where a whole one is 100."""
     cpu: Quantity | None = None
-    """Cores."""
+    """The sum of all requests, in cores."""
     memory: Quantity | None = None
-    """Such as `512Gi`."""
+    """The sum of all requests, such as `512Gi`."""
     storage: Quantity | None = None
     """The sum of all claims."""
+
+
+class Members(Section):
+    users: list[Line] = []
+    """As the identity provider names them."""
+    groups: list[Line] = []
+    """As the identity provider names them."""
 
 
 class Namespace(Section):
     labels: Labels = {}
     """Set on the namespace."""
+    members: Members = Members()
+    """Who may run workloads in it."""
+    pod_security: Literal["restricted", "baseline", "privileged"] | None = None
+    """What its pods may do. Default: `baseline`; `privileged` for CosmicAC with its overlay."""
+    isolated: bool = False
+    """Other teams' pods cannot connect to its pods."""
+    quota: Quota = Quota()
+    """The most that it may ask for."""
+    registry: PullCredentials | None = None
+    """The login for pulling private images."""
+    bootstrap: bool | None = None
+    """Add the ConfigMap `bootstrap-cm`, for VMs. Default: for CosmicAC, or with `bootstrapFiles`."""
+    bootstrap_files: dict[FileName, str] = {}
+    """Texts that replace its files, or are added to them."""
+    generation: Annotated[int, Field(ge=0)] = 0
+    """Raise it to withdraw the namespace's kubeconfig, and get a new one."""
     delete_on_removal: bool = False
     """Delete it, with all that it holds, when it leaves the file. Apply this one `up` before."""
-    bootstrap: Annotated[bool, Mark.LATER] = False
-    """Add the ConfigMap `bootstrap-cm`, with the scripts that prepare a VM."""
-    registry: Annotated[PullCredentials | None, Mark.LATER] = None
-    """The login for pulling private images."""
-    quota: Annotated[Quota | None, Mark.LATER] = None
-    """The most that the namespace may ask for."""

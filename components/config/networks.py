@@ -21,3 +21,11 @@ def members(stack: Stack, network: SecondaryNetwork) -> list[Node]:
 
 def namespaces_of(stack: Stack, network: SecondaryNetwork) -> list[str]:
     return sorted(set(network.namespaces or stack.namespaces)) or ["default"]
+
+
+def uses_multus(stack: Stack) -> bool:
+    return bool(stack.network.secondary) or stack.cosmicac.overlay
+
+
+def uses_whereabouts(stack: Stack) -> bool:
+    return any(network.range for network in stack.network.secondary.values()) or stack.cosmicac.overlay

@@ -89,7 +89,8 @@ def _qualified(key: str, project: str) -> str:
 
 def _name(key: str, project: str) -> str | None:
     namespace, _, name = key.partition(":")
-    return name if namespace.lower() == project.lower() else None
+    # `pulumi new` renames the project, but not the keys of the examples.
+    return name if namespace.lower() in (project.lower(), DEFAULT_PROJECT) else None
 
 
 def _select(config: Mapping[str, Any], project: str) -> Settings:
@@ -98,11 +99,12 @@ def _select(config: Mapping[str, Any], project: str) -> Settings:
         namespace, _, rest = key.lower().partition(":")
         name = _name(key, project)
         if name in settings.data:
-            settings.problems.append(Problem((key,), f"{shown(name)} is given twice.", "Keep one."))
+            fix = "Keep one. To add to it, give `pulumi config set` the same prefix."
+            settings.problems.append(Problem((key,), f"{shown(name)} is given twice.", fix))
         elif name is not None:
             settings.data[name] = _parsed(as_text(value)) if isinstance(value, str | int) else value
-        elif fold(rest) in _OUR_KEYS and (
-            namespace == DEFAULT_PROJECT or difflib.get_close_matches(namespace, [project.lower()], 1, 0.85)
+        elif fold(rest) in _OUR_KEYS and difflib.get_close_matches(
+            namespace, [project.lower(), DEFAULT_PROJECT], 1, 0.85
         ):
             found = f"the project is called {project}, so this key would be ignored."
             settings.problems.append(Problem((key,), found, f"Write {project}:{key.partition(':')[2]}."))

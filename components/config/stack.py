@@ -5,6 +5,7 @@ from typing import Literal
 
 from .addons import Addons
 from .base import Section
+from .cosmicac import CosmicAc
 from .gpu import Hami, ModeName, Rdma
 from .inventory import Node, resolve_nodes
 from .kubernetes import Containerd, Kubernetes, Maintenance
@@ -23,8 +24,8 @@ class Stack(Section):
     """The nodes, in pools of like machines."""
     name: Name | None = None
     """The cluster's name, which its hosts record. Default: the stack's."""
-    topology: ModeName = "hami"
-    """The mode of GPU pools that name none."""
+    topology: ModeName | None = None
+    """The mode of GPU pools that name none. Default: `hami`; `passthrough` for the platform `cosmicac`."""
     platforms: list[Literal["gshare", "cosmicac"]] = []
     """Adds the labels and objects that a platform expects."""
     protect: bool = True
@@ -53,13 +54,19 @@ class Stack(Section):
     """Which adapters the pods of pools with `rdma` get."""
     vgpu: Vgpu = Vgpu()
     """The vGPU Manager and licence, for pools of mode `vgpu`."""
+    cosmicac: CosmicAc = CosmicAc()
+    """For that platform."""
     addons: Addons = Addons()
     """Each add-on's version, source and values."""
+
+    @property
+    def default_mode(self) -> ModeName:
+        return self.topology or ("passthrough" if "cosmicac" in self.platforms else "hami")
 
     @cached_property
     def nodes(self) -> list[Node]:
         """Every node, sorted by name, with what it inherits worked out."""
-        return resolve_nodes(self.pools, self.ssh, self.topology)
+        return resolve_nodes(self.pools, self.ssh, self.default_mode)
 
     @cached_property
     def control_planes(self) -> list[Node]:
@@ -74,4 +81,4 @@ class Stack(Section):
         return str(self.kubernetes.patches.cluster.get("networking", {}).get("dnsDomain", "cluster.local"))
 
     def mode_of(self, pool: Pool) -> ModeName | None:
-        return (pool.gpu.mode or self.topology) if pool.gpu else None
+        return (pool.gpu.mode or self.default_mode) if pool.gpu else None

@@ -25,13 +25,19 @@ class ContainerGpus(Feature):
     The verification at the end of `up` waits for each node's resources instead.
     """
 
-    def __init__(self, stack: Stack, target: Target, vm_operator_values: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        stack: Stack,
+        target: Target,
+        vm_operator_values: Mapping[str, Any],
+        create_runtime_class: bool = True,
+    ) -> None:
         super().__init__("gpucluster:gpu:ContainerGpus", "container-gpus", target)
         self.before_nodes: list[pulumi.Resource] = []
         """What a plugin reads once at its start, and so must be there before its node joins."""
 
         pools = container_pools(stack)
-        ready: list[pulumi.Resource] = [self._runtime_class()] if pools else []
+        ready: list[pulumi.Resource] = [self._runtime_class()] if pools and create_runtime_class else []
         if uses_operator(stack):
             ready.append(self._operator(stack, vm_operator_values, ready))
         elif "device-plugin" in modes_in(stack):

@@ -3,10 +3,10 @@
 import json
 
 from ..config.containers import RDMA_LABEL
+from ..config.offers import RDMA_RESOURCE
 from ..config.stack import Stack
 from .plugins import KUBELET_PLUGINS, DaemonSet, daemon_set, image
 
-RDMA_RESOURCE = "rdma/hca"
 RDMA_CONFIG = "rdma-devices"
 _KUBELET_REGISTRY = "/var/lib/kubelet/plugins_registry"
 

@@ -1,5 +1,6 @@
 """The base of the components that put things into a running cluster."""
 
+import base64
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -25,7 +26,7 @@ class Target:
     prefix: str
     provider: k8s.Provider
     after: tuple[pulumi.Resource, ...]
-    identity: pulumi.Resource
+    identity: pulumi.Resource | None
     """Objects go with this resource, so that a destroy needs no API."""
 
 
@@ -91,6 +92,28 @@ class Feature(pulumi.ComponentResource):
             data=data,
             opts=self.options(*after),
         )
+
+    def account_token(
+        self, name: str, namespace: str, generation: int, *after: pulumi.Resource
+    ) -> pulumi.Output[str]:
+        """A new service account's token, which works until its Secret is deleted."""
+        account = k8s.core.v1.ServiceAccount(
+            self.named(f"account-{name}"),
+            metadata={"name": name, "namespace": namespace},
+            opts=self.options(*after),
+        )
+        secret = k8s.core.v1.Secret(
+            self.named(f"token-{name}"),
+            metadata={
+                "name": f"{name}.{generation}",
+                "namespace": namespace,
+                "annotations": {"kubernetes.io/service-account.name": name},
+            },
+            type="kubernetes.io/service-account-token",
+            opts=self.options(account),
+        )
+        token = secret.data.apply(lambda data: base64.b64decode((data or {}).get("token", "")).decode())
+        return pulumi.Output.secret(token)
 
     def custom(self, name: str, given: Mapping[str, Any], *after: pulumi.Resource) -> pulumi.Resource:
         return k8s.apiextensions.CustomResource(

@@ -6,7 +6,7 @@ import pulumi
 import pulumi_kubernetes as k8s
 
 from ..config.network import LoadBalancer
-from ..config.networks import exposure
+from ..config.networks import exposure, uses_whereabouts
 from ..config.stack import Stack
 from ..kube.feature import Feature, Target, mark_secrets
 from ..kube.manifests import manifest_chart
@@ -60,7 +60,7 @@ class SecondaryNetworks(Feature):
         super().__init__("gpucluster:network:SecondaryNetworks", "secondary-networks", target)
         multus = self._plugin(plugins.multus(stack))
         ready = [self._plugin(plugins.ovs_cni(stack), multus)]
-        if any(network.range for network in stack.network.secondary.values()):
+        if uses_whereabouts(stack):
             ready.append(self.install(plugins.whereabouts_chart(stack), multus, skip_await=True))
         for item in definitions(stack):
             name, namespace = item["metadata"]["name"], item["metadata"]["namespace"]

@@ -1,6 +1,7 @@
 """flannel, on the stack's pod range and each node's own address."""
 
 from ..config.stack import Stack
+from ..config.teams import isolates
 from ..kube.addon import Chart, chart_for
 
 NAMESPACE = "kube-flannel"
@@ -15,5 +16,7 @@ def flannel_chart(stack: Stack) -> Chart:
     values = {
         "podCidr": stack.kubernetes.pod_cidr,
         "flannel": {"args": ["--ip-masq", "--kube-subnet-mgr", *interface]},
+        # Without it, flannel accepts network policies and enforces none.
+        **({"netpol": {"enabled": True}} if isolates(stack) else {}),
     }
     return chart_for(stack, "flannel", "flannel", NAMESPACE, values)

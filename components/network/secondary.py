@@ -29,7 +29,8 @@ def host_sections(stack: Stack, node: Node) -> dict[str, Any]:
             bridge |= {"uplink": network.uplink, "mtu": max(_mtu(network), bridge.get("mtu", 0))}
         if network.vxlan:
             bridge |= {"vxlan": network.vxlan, "peers": [peer for peer in addresses if peer != node.address]}
-    return {"openVswitch": bridges} if bridges else {}
+    # CosmicAC makes its own bridges.
+    return {"openVswitch": bridges} if bridges or (stack.cosmicac.overlay and node.schedulable) else {}
 
 
 def _mtu(network: SecondaryNetwork) -> int:

@@ -53,6 +53,10 @@ class Fleet:
             lambda identity: identity.admin_kubeconfig(cluster, self.endpoint, proxy_url, now)
         )
 
+        self.authority: pulumi.Output[str] = pulumi.Output.unsecret(
+            known.apply(lambda identity: identity.files["ca.crt"])
+        )
+
         hooks = HostHooks(prefix, seconds(stack.maintenance.reboot_timeout))
         tokens = JoinTokens(known, self.kubeconfig, founder=self._active_planes[0].name)
         join_hooks = hooks.for_joins(tokens.arm, tokens.disarm)

@@ -11,6 +11,7 @@ from ..config.inventory import Node
 from ..config.modes import MODE_LABEL, POOL_LABEL
 from ..config.pools import Taint
 from ..config.stack import Stack
+from .api_server import api_server_settings
 from .names import CONTROL_PLANE_TAINT, ROLE_LABEL
 
 
@@ -68,6 +69,8 @@ def member_spec(
     }
     if node.role == "control-plane":
         spec["kubeadm"] = cluster_configuration(stack, host_spec["cluster"])
+        if files := api_server_settings(stack).files:
+            spec["files"] = files
         spec["kubeProxy"] = patch(
             {
                 "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
@@ -80,7 +83,8 @@ def member_spec(
 
 
 def cluster_configuration(stack: Stack, cluster: str) -> dict[str, Any]:
-    kubernetes = stack.kubernetes
+    kubernetes, api_server = stack.kubernetes, api_server_settings(stack)
+    flags = {"encryption-provider-config": ENCRYPTION_FILE, **api_server.flags}
     ours = {
         "apiVersion": API_VERSION,
         "kind": "ClusterConfiguration",
@@ -91,14 +95,15 @@ def cluster_configuration(stack: Stack, cluster: str) -> dict[str, Any]:
         "networking": {"podSubnet": kubernetes.pod_cidr, "serviceSubnet": kubernetes.service_cidr},
         "apiServer": {
             "certSANs": sorted({name for name in (kubernetes.api_address, *kubernetes.api_names) if name}),
-            "extraArgs": [{"name": "encryption-provider-config", "value": ENCRYPTION_FILE}],
+            "extraArgs": [{"name": name, "value": value} for name, value in flags.items()],
             "extraVolumes": [
                 {
                     "name": "encryption",
                     "hostPath": ENCRYPTION_DIR,
                     "mountPath": ENCRYPTION_DIR,
                     "readOnly": True,
-                }
+                },
+                *api_server.volumes,
             ],
         },
     }

@@ -16,8 +16,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from ..agent.api import API_NAME
 from ..agent.kubeadm import PKI_FILES
+from ..kube.kubeconfig import Api, as_data
 
 IDENTITY_FILES = [*PKI_FILES, "encryption.key"]
 RENEWAL_PERIOD = timedelta(days=180)
@@ -90,25 +90,11 @@ class Identity:
             )
             .sign(signer, hashes.SHA256())
         )
-        cluster = {
-            "server": server,
-            "tls-server-name": API_NAME,
-            "certificate-authority-data": _base64(self.files["ca.crt"]),
-            **({"proxy-url": proxy_url} if proxy_url else {}),
-        }
         user = {
-            "client-certificate-data": _base64(certificate.public_bytes(serialization.Encoding.PEM).decode()),
-            "client-key-data": _base64(_key_pem(key)),
+            "client-certificate-data": as_data(certificate.public_bytes(serialization.Encoding.PEM).decode()),
+            "client-key-data": as_data(_key_pem(key)),
         }
-        document = {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": name, "cluster": cluster}],
-            "users": [{"name": f"{name}-admin", "user": user}],
-            "contexts": [{"name": name, "context": {"cluster": name, "user": f"{name}-admin"}}],
-            "current-context": name,
-        }
-        return json.dumps(document, indent=2) + "\n"
+        return Api(name, server, self.files["ca.crt"], proxy_url).kubeconfig("admin", user)
 
     def ssh_key(self, purpose: str, node: str) -> tuple[str, str]:
         """A private and a public key, the same for the cluster's life, and after a lost state."""
@@ -156,7 +142,3 @@ def _key_pem(key: rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey) -> str:
         serialization.PrivateFormat.TraditionalOpenSSL,
         serialization.NoEncryption(),
     ).decode()
-
-
-def _base64(text: str) -> str:
-    return base64.b64encode(text.encode()).decode()

@@ -80,9 +80,8 @@ def as_request(spec: Mapping[str, Any]) -> str:
     return json.dumps(spec, sort_keys=True)
 
 
-def _connection(login: Login) -> remote.ConnectionArgs:
-    proxy = remote.ProxyConnectionArgs(**_hop(login.bastion)) if login.bastion else None
-    return remote.ConnectionArgs(**_hop(login), proxy=proxy)
+def _connection(login: Login) -> Any:
+    return _hop(login) | ({"proxy": _hop(login.bastion)} if login.bastion else {})
 
 
 def _hop(login: Login) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..config.containers import container_pools, uses_hami
 from ..config.modes import MODES, modes_in, uses_operator
-from ..config.networks import exposure
+from ..config.networks import exposure, uses_multus, uses_whereabouts
 from ..config.stack import Stack
 from ..gpu.device_plugin import device_plugin
 from ..gpu.hami import hami_chart
@@ -33,7 +33,7 @@ def charts(stack: Stack) -> list[Chart]:
         snapshot_chart: has_snapshots(stack),
         metallb_chart: bool(network.load_balancer),
         traefik_chart: exposure(stack) != "none",
-        plugins.whereabouts_chart: any(entry.range for entry in network.secondary.values()),
+        plugins.whereabouts_chart: uses_whereabouts(stack),
         hami_chart: uses_hami(stack),
     }
     operator = [operator_chart(stack, operator_values(stack))] if uses_operator(stack) else []
@@ -44,7 +44,7 @@ def charts(stack: Stack) -> list[Chart]:
 def manifests(stack: Stack) -> dict[str, str]:
     """The namespace of each, by its key under `addons`."""
     for_vms = {"kubevirt": kubevirt.NAMESPACE, "cdi": cdi.NAMESPACE} if _has_vms(stack) else {}
-    return for_vms | dict.fromkeys(("multus", "ovsCni") if stack.network.secondary else (), plugins.NAMESPACE)
+    return for_vms | dict.fromkeys(("multus", "ovsCni") if uses_multus(stack) else (), plugins.NAMESPACE)
 
 
 def workloads(stack: Stack) -> list[Any]:
@@ -53,7 +53,7 @@ def workloads(stack: Stack) -> list[Any]:
     if _has_vms(stack):
         found += read_manifest(stack, "kubevirt", kubevirt.NAMESPACE).objects
         found += [*read_manifest(stack, "cdi", cdi.NAMESPACE).objects, standalone_plugin(stack)]
-    if stack.network.secondary:
+    if uses_multus(stack):
         found += [plugins.multus(stack).daemon_set, plugins.ovs_cni(stack).daemon_set]
     if "device-plugin" in modes_in(stack) and not uses_operator(stack):
         found.append(device_plugin(stack).spec)

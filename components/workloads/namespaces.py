@@ -1,26 +1,155 @@
-"""Workload namespaces."""
+"""Puts the teams into the cluster: their namespaces, limits, rights and credentials."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import pulumi
 import pulumi_kubernetes as k8s
 
+from ..config.namespaces import POD_SECURITY_LABEL, PullCredentials, Quota
 from ..config.stack import Stack
+from ..config.teams import ACCOUNTS_NAMESPACE, LOGIN_PREFIX, has_bootstrap, pod_security
+from ..kube import rights
 from ..kube.addon import SITE_CONFIG
-from ..kube.feature import Feature, Target
+from ..kube.feature import Feature, Target, mark_secrets
+from . import bootstrap, pull_secrets, quotas
+from .isolation import TEAM_LABEL, isolation_policy
 from .site import site_files
 
 
 class Workloads(Feature):
     def __init__(self, stack: Stack, target: Target) -> None:
         super().__init__("gpucluster:workloads:Workloads", "workloads", target)
+        self._stack = stack
         self.namespaces: dict[str, pulumi.Resource] = {}
-        site = site_files(stack)
-        for name, settings in sorted(stack.namespaces.items()):
-            self.namespaces[name] = k8s.core.v1.Namespace(
-                self.named(f"namespace-{name}"),
-                metadata={"name": name, "labels": settings.labels},
-                # Deleting a namespace takes every claim and VM in it.
-                opts=self.options(retain_on_delete=not settings.delete_on_removal),
+        self.tokens: dict[str, pulumi.Output[str]] = {}
+        if (oidc := stack.kubernetes.oidc) and oidc.admin_groups:
+            k8s.rbac.v1.ClusterRoleBinding(
+                self.named("admin-groups"),
+                metadata={"name": "gpucluster-admins"},
+                role_ref=rights.cluster_role("cluster-admin"),
+                subjects=rights.people("Group", oidc.admin_groups, LOGIN_PREFIX),
+                opts=self.options(),
             )
-            if site:
-                self.config_map(SITE_CONFIG, name, site, self.namespaces[name])
+        self._priority_classes()
+        if stack.namespaces:
+            # Apart from the teams, so that no member can take a token along.
+            accounts = self.namespace(ACCOUNTS_NAMESPACE, {})
+            for name in sorted(stack.namespaces):
+                self._team(name, accounts)
         self.register_outputs({})
+
+    def _team(self, name: str, accounts: pulumi.Resource) -> None:
+        stack, settings = self._stack, self._stack.namespaces[name]
+        labels = settings.labels | {TEAM_LABEL: name, POD_SECURITY_LABEL: pod_security(stack, name)}
+        # Deleting a namespace takes every claim and VM in it.
+        keep = not settings.delete_on_removal
+        self.namespaces[name] = k8s.core.v1.Namespace(
+            self.named(f"namespace-{name}"),
+            metadata={"name": name, "labels": labels},
+            opts=self.options(retain_on_delete=keep),
+        )
+        # What still runs in a namespace that has left the file stays within these two. So they are never
+        # deleted, and where the team has no quota or isolation they hold nothing back.
+        quota = {"hard": quotas.total_limits(stack, settings.quota)}
+        limits = [
+            self._add(k8s.core.v1.ResourceQuota, name, "quota", keep=keep, spec=quota),
+            self._add(
+                k8s.networking.v1.NetworkPolicy,
+                name,
+                "isolation",
+                keep=keep,
+                spec=isolation_policy(stack, name),
+            ),
+            *self._quota_rules(name, settings.quota),
+        ]
+        self._access(name, accounts, limits)
+        if settings.registry:
+            self._pull_secrets(name, settings.registry)
+        if has_bootstrap(stack, name):
+            self._add(
+                k8s.core.v1.ConfigMap, name, bootstrap.CONFIG_MAP, data=bootstrap.bootstrap_files(stack, name)
+            )
+        if site := site_files(stack):
+            self.config_map(SITE_CONFIG, name, site, self.namespaces[name])
+
+    def _access(self, name: str, accounts: pulumi.Resource, limits: list[pulumi.Resource]) -> None:
+        """Nobody gets in before the limits are there."""
+        settings = self._stack.namespaces[name]
+        prefix = LOGIN_PREFIX if self._stack.kubernetes.oidc else ""
+        self.tokens[name] = self.account_token(name, ACCOUNTS_NAMESPACE, settings.generation, accounts)
+        subjects = [
+            rights.account(name, ACCOUNTS_NAMESPACE),
+            *rights.people("User", settings.members.users, prefix),
+            *rights.people("Group", settings.members.groups, prefix),
+        ]
+        self._add(
+            k8s.rbac.v1.RoleBinding,
+            name,
+            "members",
+            *limits,
+            role_ref=rights.cluster_role("edit"),
+            subjects=subjects,
+        )
+
+    def _pull_secrets(self, name: str, login: PullCredentials) -> None:
+        for_pods = pull_secrets.for_pods_name(login)
+        for secret, kind, data in (
+            (login.secret_name, "Opaque", pull_secrets.for_guests(login)),
+            (for_pods, "kubernetes.io/dockerconfigjson", pull_secrets.for_pods(login)),
+        ):
+            self._add(k8s.core.v1.Secret, name, secret, type=kind, string_data=mark_secrets(data))
+        self._add(k8s.core.v1.ServiceAccountPatch, name, "default", image_pull_secrets=[{"name": for_pods}])
+
+    def _priority_classes(self) -> None:
+        teams = self._stack.namespaces.values()
+        needed = {
+            name for team in teams for name in quotas.priority_classes(self._stack, team.quota).values()
+        }
+        for name in sorted(needed):
+            k8s.scheduling.v1.PriorityClass(
+                self.named(f"priority-{name}"),
+                metadata={"name": name},
+                value=0,
+                description="Counts a pod against its team's quota for this pool.",
+                opts=self.options(),
+            )
+
+    def _quota_rules(self, name: str, quota: Quota) -> list[pulumi.Resource]:
+        rules = [
+            self._add(k8s.core.v1.ResourceQuota, name, pool, spec=spec)
+            for pool, spec in quotas.pool_quotas(self._stack, quota).items()
+        ]
+        if requests := quotas.default_requests(quota):
+            limits = [{"type": "Container", "default_request": requests}]
+            rules.append(self._add(k8s.core.v1.LimitRange, name, "default-requests", spec={"limits": limits}))
+        if spec := quotas.pool_policy(self._stack, quota):
+            rules.append(self._admission(f"gpu-pools.{name}", spec, {"kubernetes.io/metadata.name": name}))
+        return rules
+
+    def _admission(self, name: str, spec: Any, namespaces: Mapping[str, str]) -> pulumi.Resource:
+        admission = k8s.admissionregistration.v1
+        policy = admission.ValidatingAdmissionPolicy(
+            self.named(name), metadata={"name": name}, spec=spec, opts=self.options()
+        )
+        return admission.ValidatingAdmissionPolicyBinding(
+            self.named(name),
+            metadata={"name": name},
+            spec={
+                "policy_name": name,
+                "validation_actions": ["Deny"],
+                "match_resources": {"namespace_selector": {"match_labels": namespaces}},
+            },
+            opts=self.options(policy),
+        )
+
+    def _add(
+        self, kind: Any, namespace: str, name: str, *after: pulumi.Resource, keep: bool = False, **body: Any
+    ) -> pulumi.Resource:
+        made: pulumi.Resource = kind(
+            self.named(f"{namespace}.{name}"),
+            metadata={"name": name, "namespace": namespace},
+            opts=self.options(self.namespaces[namespace], *after, retain_on_delete=keep),
+            **body,
+        )
+        return made

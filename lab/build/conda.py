@@ -53,6 +53,10 @@ ARCHIVES = {
         "h1266ff2_0.conda",
         "3b807f754028a8c3df7e3f3abc88c441b33dc6d85601ec14faaca91b106a448a",
     ),
+    ("shellcheck", "0.11.0"): (
+        "ha770c72_1.conda",
+        "09335c4ce927c3c47ffbe4f13c18b21cc0bf7b661dba8f7caba699f9e9f26bf3",
+    ),
     ("coredns", "1.8.4"): (
         "ha8f183a_0.tar.bz2",
         "c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e",

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from ..problems import Problem
 from ..stack import Stack
-from . import compatibility, later, network, nodes, patches, ranges, reserved, site, storage
+from . import compatibility, later, network, nodes, patches, ranges, reserved, site, storage, teams
 from .containers import check_containers
 from .driver import check_drivers
 from .vms import check_vms
@@ -19,6 +19,7 @@ CHECKS: list[Callable[[Stack], Iterator[Problem]]] = [
     reserved.check,
     site.check,
     storage.check,
+    teams.check,
     check_drivers,
     check_containers,
     check_vms,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from ..marks import Mark
-from ..problems import KeyPath, Problem, listed
+from ..problems import KeyPath, Problem
 from ..stack import Stack
 
 
@@ -13,7 +13,6 @@ def check(stack: Stack) -> Iterator[Problem]:
     for path in _set_keys(stack, ()):
         fix = "It is checked, and has no effect on the cluster. Take it out to silence this."
         yield Problem(path, "this release does not act on this key.", fix, warning=True, rests_on=())
-    yield from _quotas(stack)
 
 
 def _set_keys(value: object, path: KeyPath) -> Iterator[KeyPath]:
@@ -27,16 +26,3 @@ def _set_keys(value: object, path: KeyPath) -> Iterator[KeyPath]:
                 yield from _set_keys(item, (*path, field.alias or name))
             elif item != field.default:
                 yield (*path, field.alias or name)
-
-
-def _quotas(stack: Stack) -> Iterator[Problem]:
-    gpu_pools = [name for name, pool in stack.pools.items() if pool.gpu]
-    for name, namespace in stack.namespaces.items():
-        for pool in namespace.quota.gpus if namespace.quota else ():
-            if pool not in gpu_pools:
-                yield Problem(
-                    ("namespaces", name, "quota", "gpus", pool),
-                    f"there is no GPU pool called {pool}.",
-                    f"Use {listed(gpu_pools, 'or')}." if gpu_pools else "Take it out.",
-                    rests_on=(("pools", pool, "gpu"),),
-                )

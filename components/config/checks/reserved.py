@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping
 from ..classes import shared_classes
 from ..problems import KeyPath, Problem
 from ..stack import Stack
+from ..teams import ACCOUNTS_NAMESPACE
 
 _LABEL_DOMAIN = "gpucluster.io"
 
 NAMESPACE_OWNERS = {
     "default": "Kubernetes",
+    ACCOUNTS_NAMESPACE: "the teams' service accounts",
     "kube-flannel": "flannel",
     "local-path-storage": "the local-path provisioner",
     "gpu-operator": "the GPU Operator",

@@ -222,8 +222,7 @@ def test_each_key_of_a_later_release_gets_one_warning(tmp_path):
         maintenance: {{maxUnavailable: 2}}
     """
     assert [one.key for one in load_file(write(tmp_path, settings)).findings if one.found == LATER] == [
-        *("namespaces.a.bootstrap", "namespaces.a.quota"),
-        *("namespaces.b.registry", "kubernetes.oidc", "maintenance.maxUnavailable"),
+        "maintenance.maxUnavailable"
     ]
 
 

@@ -167,8 +167,8 @@ def test_the_project_is_named_by_pulumi_yaml_and_other_keys_are_left_alone(tmp_p
     text = f"secretsprovider: passphrase\nconfig:\n  lab:{ONE_NODE}  name: mine\n  aws:name: {{007: 1.30}}\n"
     path.write_text(text)
     assert load_file(path).stack.name == "mine"
-    path.write_text(text + "  gpucluster:protect: false\n  lab:name: other\n")
+    path.write_text(text + "  gpuclustr:protect: false\n  lab:name: other\n")
     assert errors_in(path) == [
-        "6 gpucluster:protect: the project is called lab, so this key would be ignored. Write lab:protect.",
+        "6 gpuclustr:protect: the project is called lab, so this key would be ignored. Write lab:protect.",
         "7 name: it is given twice, with and without the project's name. Keep one.",
     ]

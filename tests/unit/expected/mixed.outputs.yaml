@@ -42,6 +42,10 @@ pools:
     nodeSelector:
       gpucluster.io/pool: control
     gpuCards: 0
+    podLabels: {}
+    tolerations:
+    - key: node-role.kubernetes.io/control-plane
+      operator: Exists
     resources: {}
   h100:
     role: worker
@@ -53,6 +57,9 @@ pools:
     gpuMode: passthrough
     gpuDevice: 10de:2330
     gpuCards: 16
+    gpuResource: nvidia.com/GH100_H100_SXM5_80GB
+    podLabels: {}
+    tolerations: []
     resources:
       mellanox.com/cx7_ib_pf: 16
       nvidia.com/GH100_H100_NVSWITCH: 8
@@ -66,6 +73,10 @@ pools:
     gpuMode: hami
     gpuDevice: 10de:26b9
     gpuCards: 2
+    gpuResource: nvidia.com/gpu
+    runtimeClass: nvidia
+    podLabels: {}
+    tolerations: []
     resources:
       nvidia.com/gpu: 20
 gpuResources:
@@ -81,3 +92,8 @@ namespaces:
 - notebooks
 - vms
 secondaryNetworks: {}
+teams:
+  notebooks:
+    priorityClasses: {}
+  vms:
+    priorityClasses: {}

@@ -1,0 +1,32 @@
+"""The settings of the platform CosmicAC."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from .base import Section
+from .types import Line, Name
+
+Words = Annotated[list[Line], Field(min_length=1)]
+
+
+class Rule(Section):
+    api_groups: list[str] = [""]
+    """Default: the core group."""
+    resources: Words
+    """Such as `pods`."""
+    resource_names: list[Line] = []
+    """Default: all."""
+    verbs: Words
+    """Such as `get`."""
+
+
+class CosmicAc(Section):
+    namespaces: list[Name] = []
+    """Those that it runs jobs in. Default: all of the stack's."""
+    overlay: bool = False
+    """Install Multus, Whereabouts, ovs-cni and Open vSwitch. It needs `network.loadBalancer`."""
+    manager_rules: list[Rule] = []
+    """Replace the rules of `subcluster-manager-role`. Ours are inferred, as the platform publishes none."""
+    generation: Annotated[int, Field(ge=0)] = 0
+    """Raise it to withdraw the manager's kubeconfig, and get a new one."""

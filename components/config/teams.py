@@ -1,0 +1,30 @@
+"""What follows for a namespace from its own keys and the stack's."""
+
+from .namespaces import POD_SECURITY_LABEL
+from .stack import Stack
+
+ACCOUNTS_NAMESPACE = "gpucluster-teams"
+LOGIN_PREFIX = "oidc:"
+"""Keeps an identity provider from naming one of Kubernetes' own users or groups."""
+
+
+def cosmicac_namespaces(stack: Stack) -> list[str]:
+    return sorted(set(stack.cosmicac.namespaces or stack.namespaces)) if "cosmicac" in stack.platforms else []
+
+
+def has_bootstrap(stack: Stack, name: str) -> bool:
+    namespace = stack.namespaces[name]
+    if namespace.bootstrap is not None:
+        return namespace.bootstrap
+    return bool(namespace.bootstrap_files) or name in cosmicac_namespaces(stack)
+
+
+def pod_security(stack: Stack, name: str) -> str:
+    namespace = stack.namespaces[name]
+    # The overlay's WireGuard gateway needs NET_ADMIN.
+    default = "privileged" if stack.cosmicac.overlay and name in cosmicac_namespaces(stack) else "baseline"
+    return namespace.pod_security or namespace.labels.get(POD_SECURITY_LABEL, default)
+
+
+def isolates(stack: Stack) -> bool:
+    return any(namespace.isolated for namespace in stack.namespaces.values())

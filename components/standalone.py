@@ -1,0 +1,108 @@
+"""HAMi or KubeVirt alone, on a cluster that gpucluster did not build. No host is touched."""
+
+from collections.abc import Mapping
+from ipaddress import IPv4Address
+from typing import Any
+
+import pulumi
+import pulumi_kubernetes as k8s
+
+from .config.gpu import ModeName
+from .config.load import InvalidStack, load_settings
+from .config.modes import MODE_LABEL, POOL_LABEL, modes_in, uses_operator
+from .config.stack import Stack
+from .gpu import hami
+from .gpu import nodes as container_nodes
+from .gpu.feature import ContainerGpus
+from .gpu.plugins import digest
+from .kube.downloads import SourceError
+from .kube.feature import Target
+from .kube.merge import deep_merge
+from .virtualization import nodes as vm_nodes
+from .virtualization.feature import VirtualMachines
+from .virtualization.operator import operator_values
+
+# The model wants addresses and a control plane. Nothing here uses them.
+_NOWHERE, _CONTROL_PLANE = IPv4Address("198.19.0.1"), "gpucluster-control-plane"
+
+
+class _OnAnyCluster(pulumi.ComponentResource):
+    def __init__(
+        self, name: str, provider: k8s.Provider, stack: Stack, opts: pulumi.ResourceOptions | None
+    ) -> None:
+        super().__init__(f"gpucluster:index:{type(self).__name__}", name, None, opts)
+        self._target = Target(stack, self, f"{name}-", provider, after=(), identity=None)
+        for node in stack.nodes:
+            if node.mode:
+                labels = container_nodes.node_labels(stack, node) | vm_nodes.node_labels(stack, node)
+                labels |= {POOL_LABEL: node.pool_name, MODE_LABEL: node.mode}
+                k8s.core.v1.NodePatch(
+                    f"{name}-{node.name}",
+                    metadata={"name": node.name, "labels": labels},
+                    opts=pulumi.ResourceOptions(parent=self, provider=provider),
+                )
+
+
+class Hami(_OnAnyCluster):
+    """The nodes have NVIDIA's driver, and containerd has the runtime `nvidia`.
+
+    `settings` has a stack file's keys, with a list of names as each pool's `nodes`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        provider: k8s.Provider,
+        settings: Mapping[str, Any],
+        create_runtime_class: bool = True,
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        # The plugin reads its settings at its start.
+        restart = {"gpucluster.io/settings": digest(hami.node_config(_stack_of(settings, "hami")))}
+        values = {"addons": {"hami": {"values": {"devicePlugin": {"podAnnotations": restart}}}}}
+        stack = _stack_of(deep_merge(values, settings), "hami")
+        super().__init__(name, provider, stack, opts)
+        ContainerGpus(stack, self._target, {}, create_runtime_class)
+        self.register_outputs({})
+
+
+class KubeVirt(_OnAnyCluster):
+    """KubeVirt, CDI and the GPU plugin. The nodes' cards are already bound to vfio-pci.
+
+    `settings` is as for `Hami`. `storage_classes` gives the access mode of each class that CDI does not know.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        provider: k8s.Provider,
+        settings: Mapping[str, Any],
+        storage_classes: Mapping[str, str] | None = None,
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        stack = _stack_of(settings, "passthrough")
+        super().__init__(name, provider, stack, opts)
+        if uses_operator(stack):
+            ContainerGpus(stack, self._target, operator_values(stack))
+        try:
+            VirtualMachines(stack, self._target, storage_classes or {}, ())
+        except SourceError as error:
+            raise pulumi.RunError(str(error)) from None
+        self.register_outputs({})
+
+
+def _stack_of(settings: Mapping[str, Any], mode: ModeName) -> Stack:
+    if "version" not in settings.get("kubernetes", {}):
+        raise pulumi.RunError("Set kubernetes.version to the cluster's own, which the add-ons must match.")
+    addresses = (str(_NOWHERE + number) for number in range(1 << 15))
+    pools = {_CONTROL_PLANE: {"role": "control-plane", "nodes": {_CONTROL_PLANE: next(addresses)}}}
+    for name, pool in settings.get("pools", {}).items():
+        pools[name] = {**pool, "nodes": {node: next(addresses) for node in pool.get("nodes", ())}}
+    defaults = {"topology": mode, "addons": {"gpuOperator": {"enabled": False}}}
+    try:
+        stack = load_settings(deep_merge(defaults, {**settings, "pools": pools})).stack
+    except InvalidStack as invalid:
+        raise pulumi.RunError(str(invalid)) from None
+    if modes_in(stack) != {mode}:
+        raise pulumi.RunError(f"This component needs GPU pools, and all of the mode {mode}.")
+    return stack

@@ -1,0 +1,114 @@
+"""Quotas. Kubernetes counts by resource name, so pools that share one need a rule on top.
+
+A pod must then select a pool that its team has. If the team has several, the pod also bears that pool's
+priority class, as that is the only mark by which a ResourceQuota can tell pods apart.
+"""
+
+import json
+from collections import defaultdict
+from typing import Any
+
+from ..config.containers import override
+from ..config.modes import POOL_LABEL
+from ..config.namespaces import Quota
+from ..config.offers import gpu_pools
+from ..config.quantities import mebibytes
+from ..config.stack import Stack
+
+_SMALL_REQUEST = {"cpu": "100m", "memory": "128Mi"}
+
+
+def total_limits(stack: Stack, quota: Quota) -> dict[str, str]:
+    """A ResourceQuota's `hard`."""
+    hard: dict[str, object] = {f"requests.{key}": getattr(quota, key) for key in ("cpu", "memory", "storage")}
+    # HAMi reads these two itself, in MiB and in per cent of a card.
+    memory = override(stack, "hami", "resourceMem") or "nvidia.com/gpumem"
+    cores = override(stack, "hami", "resourceCores") or "nvidia.com/gpucores"
+    hard[f"limits.{memory}"] = mebibytes(quota.gpu_memory) if quota.gpu_memory else None
+    hard[f"limits.{cores}"] = quota.gpu_cores
+    if quota.gpus:
+        pools = gpu_pools(stack)
+        beside = {name for resources in pools.values() for name in resources.beside}
+        # Else a team could hold the switches of a pool whose cards it may not have.
+        beside -= {name for pool, count in quota.gpus.items() if count for name in pools[pool].beside}
+        hard |= {f"requests.{name}": 0 for name in beside}
+        hard |= {f"requests.{name}": sum(shares.values()) for name, shares in _shares(stack, quota).items()}
+    return {key: str(value) for key, value in sorted(hard.items()) if value is not None}
+
+
+def default_requests(quota: Quota) -> dict[str, str]:
+    """Under a quota, a container that asks for nothing would be refused."""
+    return {key: value for key, value in _SMALL_REQUEST.items() if getattr(quota, key)}
+
+
+def priority_classes(stack: Stack, quota: Quota) -> dict[str, str]:
+    """By pool, for those that need one."""
+    several = (pools for pools in _confined(stack, quota).values() if len(pools) > 1)
+    return {pool: f"pool-{pool}" for pools in several for pool in pools}
+
+
+def pool_quotas(stack: Stack, quota: Quota) -> dict[str, dict[str, Any]]:
+    """The `spec` of a ResourceQuota for each priority class."""
+    pools = gpu_pools(stack)
+    return {
+        name: {
+            "hard": {f"requests.{pools[pool].gpu}": str(quota.gpus[pool])},
+            "scope_selector": {
+                "match_expressions": [{"scope_name": "PriorityClass", "operator": "In", "values": [name]}]
+            },
+        }
+        for pool, name in priority_classes(stack, quota).items()
+    }
+
+
+def pool_policy(stack: Stack, quota: Quota) -> dict[str, Any] | None:
+    """The `spec` of a ValidatingAdmissionPolicy, if the team needs one."""
+    validations = [_validation(name, pools) for name, pools in _confined(stack, quota).items()]
+    if not validations:
+        return None
+    label = json.dumps(POOL_LABEL)
+    variables = {
+        "first": "has(object.spec.initContainers) ? object.spec.initContainers : []",
+        "limits": "(object.spec.containers + variables.first)"
+        ".filter(c, has(c.resources) && has(c.resources.limits)).map(c, c.resources.limits)",
+        "pool": f"has(object.spec.nodeSelector) && {label} in object.spec.nodeSelector "
+        f"? object.spec.nodeSelector[{label}] : ''",
+        "priority": "has(object.spec.priorityClassName) ? object.spec.priorityClassName : ''",
+    }
+    pods = {"api_groups": [""], "api_versions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+    return {
+        "failure_policy": "Fail",
+        "match_constraints": {"resource_rules": [pods]},
+        "variables": [{"name": name, "expression": text} for name, text in variables.items()],
+        "validations": validations,
+    }
+
+
+def _validation(resource: str, pools: list[str]) -> dict[str, str]:
+    name = json.dumps(resource)
+    allowed = f"variables.pool in {json.dumps(pools)}"
+    message = (
+        f"This namespace has {resource} only in {' and '.join(pools)}: set the nodeSelector {POOL_LABEL}"
+    )
+    if len(pools) > 1:
+        allowed += " && variables.priority == 'pool-' + variables.pool"
+        message += ", and the priorityClassName pool-<that pool>"
+    asks = f"variables.limits.exists(limits, {name} in limits && string(limits[{name}]) != '0')"
+    return {"expression": f"!{asks} || ({allowed})", "message": f"{message}.", "reason": "Forbidden"}
+
+
+def _shares(stack: Stack, quota: Quota) -> dict[str, dict[str, int]]:
+    """Each GPU resource, with the team's share of every pool that offers it."""
+    shares: dict[str, dict[str, int]] = defaultdict(dict)
+    for pool, resources in gpu_pools(stack).items():
+        shares[resources.gpu][pool] = quota.gpus.get(pool, 0)
+    return shares
+
+
+def _confined(stack: Stack, quota: Quota) -> dict[str, list[str]]:
+    """The resources that several pools offer, with those of the pools that the team has."""
+    return {
+        name: [pool for pool, count in shares.items() if count]
+        for name, shares in _shares(stack, quota).items()
+        if len(shares) > 1 and any(shares.values())
+    }
