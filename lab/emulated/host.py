@@ -2,10 +2,13 @@
 
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import pycdlib
 
 from ..build.commands import install_prerequisites
 from ..errors import LabError
@@ -46,10 +49,15 @@ class EmulatedHost:
     ssh_user = SSH_USER
 
     def __init__(
-        self, system: Callable[[], disk.InstalledSystem] = disk.installed_system, disks: Sequence[str] = ()
+        self,
+        system: Callable[[], disk.InstalledSystem] = disk.installed_system,
+        disks: Sequence[str] = (),
+        virtio_disks: Sequence[str] = (),
+        cd: Mapping[str, str] | None = None,
     ) -> None:
-        """Each of `disks` is the serial number of one more blank disk."""
-        self._make_system, self._disks = system, disks
+        """Each of the disks is the serial number of one more blank disk. `cd` is the files on a CD-ROM."""
+        self._make_system, self._cd = system, cd
+        self._disks = dict.fromkeys(disks, "nvme") | dict.fromkeys(virtio_disks, "virtio-blk-pci")
 
     def __enter__(self) -> "EmulatedHost":
         machine.check()
@@ -97,7 +105,7 @@ class EmulatedHost:
         apart = ["setpriv", "--pdeathsig=KILL", "unshare", "--net", "sh", "-ec", NETWORK, "sh"]
         with (self.work_dir / "console.log").open("wb") as console:
             self._qemu = subprocess.Popen(
-                [*apart, *emulator, *_machine(self.system.image), *self._blank_disks()],
+                [*apart, *emulator, *_machine(self.system.image), *self._blank_disks(), *self._cd_rom()],
                 stdin=subprocess.DEVNULL,
                 stdout=console,
                 stderr=console,
@@ -112,13 +120,23 @@ class EmulatedHost:
 
     def _blank_disks(self) -> list[str]:
         options = []
-        for serial in self._disks:
+        for serial, kind in self._disks.items():
             image = self.work_dir / f"{serial}.raw"
             with image.open("wb") as file:
                 file.truncate(BLANK_DISK_BYTES)
             options += ["-drive", f"id={serial},if=none,format=raw,cache=unsafe,file={image}"]
-            options += ["-device", f"nvme,drive={serial},serial={serial}"]
+            options += ["-device", f"{kind},drive={serial},serial={serial}"]
         return options
+
+    def _cd_rom(self) -> list[str]:
+        if not self._cd:
+            return []
+        image, iso = self.work_dir / "cd.iso", pycdlib.PyCdlib()
+        iso.new(rock_ridge="1.09")
+        for number, (name, text) in enumerate(self._cd.items()):
+            iso.add_fp(BytesIO(text.encode()), len(text.encode()), f"/F{number}.;1", rr_name=name)
+        iso.write(str(image))
+        return ["-drive", f"id=cd,if=none,format=raw,media=cdrom,file={image}", "-device", "ide-cd,drive=cd"]
 
     def _wait_for_boot(self, other_than: str) -> None:
         deadline = time.monotonic() + BOOT_SECONDS

@@ -1,5 +1,6 @@
-"""A disk for the emulated host on which ZFS, NFS and Open vSwitch can be installed."""
+"""Disks for the emulated host, with more packages that it can install."""
 
+from functools import partial
 from pathlib import Path
 from shutil import copytree, rmtree
 
@@ -11,6 +12,10 @@ from ..cache import cached
 from . import disk
 
 OFFERED = ["zfsutils-linux", "nfs-kernel-server", "nfs-common", "openvswitch-switch"]
+_FOR_GUESTS = [
+    *("docker.io", "docker-cli", "curl", "ca-certificates", "jq", "fdisk", "e2fsprogs"),
+    *("docker-registry", "busybox-static"),
+]
 _TO_BUILD = ["linux-headers-amd64", "zfs-dkms"]
 _SOURCES = {"/etc/apt/sources.list": "deb [trusted=yes] file:/srv/packages ./\n"}
 
@@ -23,11 +28,20 @@ def server_system() -> disk.InstalledSystem:
         for kernel in modules.iterdir():
             copytree(kernel, root / "usr/lib/modules" / kernel.name / "updates")
             disk.run_inside(root, f"test -e /boot/vmlinuz-{kernel.name}; depmod {kernel.name}")
-        archives = debian.served("server-packages", OFFERED, beside=root)
-        copytree(build_repository("server", archives), root / "srv/packages")
-        write_tree(root, _SOURCES)
+        _offer("server", OFFERED, root)
 
     return disk.installed_system(extend, str(modules), *OFFERED, repr(_SOURCES))
+
+
+def guest_system() -> disk.InstalledSystem:
+    """What a job's VM installs, and a registry for it."""
+    return disk.installed_system(partial(_offer, "guest", _FOR_GUESTS), *_FOR_GUESTS, repr(_SOURCES))
+
+
+def _offer(name: str, packages: list[str], root: Path) -> None:
+    archives = debian.served(f"{name}-packages", packages, beside=root)
+    copytree(build_repository(name, archives), root / "srv/packages")
+    write_tree(root, _SOURCES)
 
 
 def zfs_modules() -> Path:

@@ -6,6 +6,7 @@ from lab.project import CHECKOUT, Project
 from lab.site import why_no_lab
 
 from ..manifests import SOURCES, write_manifests
+from .stories import cut_off
 
 pytestmark = pytest.mark.skipif(bool(why_no_lab()), reason=f"no lab: {why_no_lab()}")
 
@@ -35,10 +36,6 @@ AS_TYPED = (
     "      gpu: {Device: L40S, count: '2'}\r\n"
     "      nodes: {GPU-1: ' 192.0.2.11 '}  \r\n"
 )
-
-
-def cut_off(argv):
-    return ["unshare", "--net", "sh", "-ec", 'ip link set lo up; exec "$@"', "sh", *map(str, argv)]
 
 
 @pytest.fixture
