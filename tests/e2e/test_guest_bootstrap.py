@@ -149,7 +149,8 @@ def test_a_used_disk_keeps_its_data_in_a_new_vm_and_under_a_new_path(host):
     assert "/data" not in host.run("cat /etc/fstab")
     given = container(host)["HostConfig"]
     assert (given["NetworkMode"], given["Privileged"], given["DeviceRequests"]) == ("host", True, None)
-    ask = 'cd $HOST_AGENT_DIR; busybox mkfifo resp_1.pipe; echo "ping|$PWD/resp_1.pipe" > cmd_in.pipe; busybox cat resp_1.pipe'
+    ask = "cd $HOST_AGENT_DIR; busybox mkfifo resp_1.pipe; "
+    ask += 'echo "ping|$PWD/resp_1.pipe" > cmd_in.pipe; busybox cat resp_1.pipe'
     assert json.loads(host.run(f"docker exec -u 1000 cosmicac-container busybox sh -c '{ask}'"))["ok"]
     host.run(f"docker image inspect {NESTED}")
 

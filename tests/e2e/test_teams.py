@@ -45,7 +45,8 @@ def cluster():
 def oidc(cluster):
     host = cluster.lab.hosts["cp-1"]
     url = f"https://{host.address}:8443"
-    request = f"req -x509 -newkey rsa:2048 -nodes -keyout - -subj /CN=issuer -addext subjectAltName=IP:{host.address}"
+    request = "req -x509 -newkey rsa:2048 -nodes -keyout - -subj /CN=issuer"
+    request += f" -addext subjectAltName=IP:{host.address}"
     pair = subprocess.run(["openssl", *request.split()], capture_output=True, text=True, check=True).stdout
     key = {
         "kty": "RSA",
@@ -212,7 +213,8 @@ def test_another_stack_starts_a_job_through_a_reference_without_the_passphrase(c
     program.write_text(
         "import pulumi, pulumi_kubernetes as k8s\nfrom gpucluster.outputs import ClusterReference\n"
         f"provider = ClusterReference('{config['cluster']}').team_provider('serving')\n"
-        "k8s.core.v1.ConfigMap('a', metadata={'name': 'theirs'}, opts=pulumi.ResourceOptions(provider=provider))"
+        "opts = pulumi.ResourceOptions(provider=provider)\n"
+        "k8s.core.v1.ConfigMap('a', metadata={'name': 'theirs'}, opts=opts)"
     )
     pulumi("stack", "init", cluster.stack, passphrase="lab")
     pulumi("up", "--yes", "--skip-preview", passphrase="lab")
