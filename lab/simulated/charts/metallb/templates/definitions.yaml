@@ -12,9 +12,11 @@ spec:
   scope: Namespaced
   names: {plural: {{ $plural }}, kind: {{ $kind }}}
   versions:
-    - name: {{ ternary "v1beta2" "v1beta1" (eq $kind "BGPPeer") }}
+    {{- range ternary (list "v1beta1" "v1beta2") (list "v1beta1") (eq $kind "BGPPeer") }}
+    - name: {{ . }}
       served: true
-      storage: true
+      storage: {{ eq . "v1beta1" }}
       subresources: {status: {}}
       schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+    {{- end }}
 {{- end }}
