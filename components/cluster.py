@@ -124,7 +124,7 @@ class GpuCluster(pulumi.ComponentResource):
         if stack.addons.local_path.enabled is not False:
             basics.append(LocalPath(stack, pods))
         if shared_classes(stack):
-            basics.append(SharedStorage(stack, pods, fleet.private_key))
+            basics.append(SharedStorage(stack, pods, fleet.private_key, fleet.prepared))
         features += basics
 
         if stack.network.load_balancer or exposure(stack) != "none":

@@ -71,8 +71,13 @@ class Inputs:
         if not _sync_await(value.is_known()):
             return self._stand_in(value, path)
         known = _sync_await(value.future())
-        is_secret = isinstance(known, str) and _sync_await(value.is_secret())
-        return SecretStr(str(known)) if is_secret else self._resolve(known, path)
+        if not _sync_await(value.is_secret()):
+            return self._resolve(known, path)
+        if not isinstance(known, str):
+            raise pulumi.RunError(
+                f"{dotted(path)} is a secret, and not a text. Make the single values secret."
+            )
+        return SecretStr(known)
 
     def _stand_in(self, unknown: pulumi.Output[Any], path: KeyPath) -> str | None:
         key = fold(path[-1])

@@ -1,6 +1,7 @@
 """HAMi or KubeVirt alone, on a cluster that gpucluster did not build. No host is touched."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from ipaddress import IPv4Address
 from typing import Any
 
@@ -94,15 +95,26 @@ class KubeVirt(_OnAnyCluster):
 def _stack_of(settings: Mapping[str, Any], mode: ModeName) -> Stack:
     if "version" not in settings.get("kubernetes", {}):
         raise pulumi.RunError("Set kubernetes.version to the cluster's own, which the add-ons must match.")
-    addresses = (str(_NOWHERE + number) for number in range(1 << 15))
-    pools = {_CONTROL_PLANE: {"role": "control-plane", "nodes": {_CONTROL_PLANE: next(addresses)}}}
-    for name, pool in settings.get("pools", {}).items():
-        pools[name] = {**pool, "nodes": {node: next(addresses) for node in pool.get("nodes", ())}}
-    defaults = {"topology": mode, "addons": {"gpuOperator": {"enabled": False}}}
+    names: dict[str, str] = {}
+    pools = {_CONTROL_PLANE: {"role": "control-plane", "nodes": {_CONTROL_PLANE: str(_NOWHERE)}}}
+    for pool_name, pool in settings.get("pools", {}).items():
+        nodes = pool.get("nodes") if isinstance(pool, Mapping) else None
+        if not isinstance(nodes, list) or not all(isinstance(node, str) for node in nodes):
+            raise pulumi.RunError(f"pools.{pool_name}.nodes must be a list of the nodes' names, as texts.")
+        # Other clusters' names can have dots, which the model refuses.
+        numbers = range(len(names) + 1, len(names) + 1 + len(nodes))
+        names |= {f"node-{number}": node for number, node in zip(numbers, nodes, strict=True)}
+        pools[pool_name] = {**pool, "nodes": {f"node-{number}": str(_NOWHERE + number) for number in numbers}}
+    # A managed cluster shows no control plane.
+    anywhere = {"infra": {"nodePlacement": {"nodeSelector": {"node-role.kubernetes.io/control-plane": None}}}}
+    addons = {"gpuOperator": {"enabled": False}, "kubevirt": {"values": anywhere}}
     try:
-        stack = load_settings(deep_merge(defaults, {**settings, "pools": pools})).stack
+        stack = load_settings(
+            deep_merge({"topology": mode, "addons": addons}, {**settings, "pools": pools})
+        ).stack
     except InvalidStack as invalid:
         raise pulumi.RunError(str(invalid)) from None
+    stack.nodes[:] = [replace(node, name=names.get(node.name, node.name)) for node in stack.nodes]
     if modes_in(stack) != {mode}:
         raise pulumi.RunError(f"This component needs GPU pools, and all of the mode {mode}.")
     return stack

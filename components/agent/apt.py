@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 
 from .errors import Refusal
 from .host import Host, failure_of
+from .network import skips_proxy
 from .step import Change, Impact
 
 LOCK_PATIENCE = 900
@@ -80,9 +81,7 @@ def repository(host: Host, name: str, url: str, key_url: str, suite: str = "/") 
 
 def download(host: Host, url: str, limit: int) -> bytes:
     proxies = {name.removesuffix("_proxy"): value for name, value in host.proxy.items() if name.islower()}
-    direct = urllib.request.proxy_bypass_environment(  # type: ignore[attr-defined]
-        urllib.request.Request(url).host, proxies
-    )
+    direct = skips_proxy(url, proxies.get("no", ""))
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if direct else proxies))
     try:
         with opener.open(url, timeout=60) as response:

@@ -2,7 +2,11 @@
 
 import ipaddress
 import json
+import urllib.request
+from contextlib import suppress
 from dataclasses import dataclass
+from ipaddress import ip_address, ip_network
+from urllib.parse import urlsplit
 
 from .host import Host
 
@@ -43,3 +47,15 @@ def source_towards(host: Host, address: str) -> str | None:
     found = host.attempt("ip", "-json", "route", "get", address)
     entries = json.loads(found.stdout or "[]") if found.returncode == 0 else []
     return entries[0].get("prefsrc") if entries else None
+
+
+def skips_proxy(url: str, no_proxy: str) -> bool:
+    """As Go's programs read the list. Python's own rule knows no ranges."""
+    parts = urlsplit(url)
+    for entry in no_proxy.split(","):
+        with suppress(ValueError):
+            if ip_address(parts.hostname or "") in ip_network(entry, strict=False):
+                return True
+        if urllib.request.proxy_bypass_environment(parts.netloc, {"no": entry}):  # type: ignore[attr-defined]
+            return True
+    return False

@@ -65,6 +65,8 @@ class SecondaryNetwork(Section):
 class Network(Section):
     cni: Literal["flannel", "cilium", "none"] = "flannel"
     """The pod network. `none`: you install one. It cannot change in a live cluster."""
+    policies: bool = False
+    """flannel enforces network policies. It also does while a namespace is `isolated`."""
     ingress: Ingress = Ingress()
     """HTTP and HTTPS into the cluster, by Traefik."""
     load_balancer: LoadBalancer | None = None

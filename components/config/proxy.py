@@ -18,7 +18,7 @@ def proxy_variables(stack: Stack, addresses: Iterable[str] = ()) -> dict[str, st
         *("localhost", "127.0.0.1", *addresses, stack.api_address, API_NAME),
         *(kubernetes.pod_cidr, kubernetes.service_cidr, ".svc", f".{stack.cluster_domain}"),
         *_on_the_lan(stack),
-        *stack.site.proxy.no_proxy,
+        *(entry[1:] if entry.startswith("*.") else entry for entry in stack.site.proxy.no_proxy),
     ]
     url = stack.site.proxy.url
     variables = {"http_proxy": url, "https_proxy": url, "no_proxy": ",".join(dict.fromkeys(direct))}

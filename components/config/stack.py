@@ -31,7 +31,7 @@ class Stack(Section):
     protect: bool = True
     """`pulumi destroy` is refused before it touches anything."""
     retire: list[Name] = []
-    """Control planes and storage nodes that may leave."""
+    """Control planes, storage nodes, and classes with volumes, that may leave."""
     kubernetes: Kubernetes = Kubernetes()
     """Version, addresses and patches."""
     containerd: Containerd = Containerd()

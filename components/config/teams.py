@@ -26,5 +26,5 @@ def pod_security(stack: Stack, name: str) -> str:
     return namespace.pod_security or namespace.labels.get(POD_SECURITY_LABEL, default)
 
 
-def isolates(stack: Stack) -> bool:
-    return any(namespace.isolated for namespace in stack.namespaces.values())
+def needs_policies(stack: Stack) -> bool:
+    return stack.network.policies or any(namespace.isolated for namespace in stack.namespaces.values())

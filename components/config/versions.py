@@ -5,10 +5,12 @@ from dataclasses import dataclass
 KUBERNETES_PATCHES = {"1.34": "1.34.11", "1.35": "1.35.10", "1.36": "1.36.5", "1.37": "1.37.3"}
 DEFAULT_KUBERNETES = KUBERNETES_PATCHES["1.36"]
 PAUSE_TAGS = {"1.34": "3.10.1", "1.35": "3.10.1", "1.36": "3.10.2", "1.37": "3.10.2"}
-# The tags that kubeadm chooses, where we have seen them.
+# The tags that kubeadm chooses.
 KUBEADM_IMAGES = {
     "1.34": {"etcd": "3.6.5-0", "coredns": "v1.12.1"},
+    "1.35": {"etcd": "3.6.6-0", "coredns": "v1.13.1"},
     "1.36": {"etcd": "3.6.8-0", "coredns": "v1.14.2"},
+    "1.37": {"etcd": "3.7.0-0", "coredns": "v1.14.6"},
 }
 KUBERNETES_APT = "https://pkgs.k8s.io/core:/stable:/v{minor}/deb/"
 

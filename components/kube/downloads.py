@@ -14,6 +14,7 @@ from urllib.parse import urlencode, urljoin, urlsplit
 
 import yaml
 
+from ..agent.network import skips_proxy
 from ..config.proxy import proxy_variables, site_authorities
 from ..config.site import Registry
 from ..config.stack import Stack
@@ -150,9 +151,9 @@ class _SiteProxy(urllib.request.ProxyHandler):
 
     def __init__(self, proxies: dict[str, str]) -> None:
         super().__init__({scheme: proxies[scheme] for scheme in ("http", "https")})
-        self._direct = {"no": proxies["no"]}
+        self._direct = proxies["no"]
 
     def proxy_open(self, req: urllib.request.Request, proxy: str, type: str) -> Any:
-        if urllib.request.proxy_bypass_environment(req.host, self._direct):  # type: ignore[attr-defined]
+        if skips_proxy(req.full_url, self._direct):
             return None
         return super().proxy_open(req, proxy, type)

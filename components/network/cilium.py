@@ -14,6 +14,8 @@ def cilium_chart(stack: Stack) -> Chart:
         "ipam": {"mode": "kubernetes"},
         # Else it renames Multus's file, and so switches Multus off.
         "cni": {"exclusive": False},
+        # Else a policy's address range admits no other node.
+        "policyCIDRMatchMode": "nodes",
         "hubble": {"enabled": False},
         "operator": {
             "replicas": min(2, len(stack.control_planes)),

@@ -1,7 +1,7 @@
 """flannel, on the stack's pod range and each node's own address."""
 
 from ..config.stack import Stack
-from ..config.teams import isolates
+from ..config.teams import needs_policies
 from ..kube.addon import Chart, chart_for
 
 NAMESPACE = "kube-flannel"
@@ -17,6 +17,6 @@ def flannel_chart(stack: Stack) -> Chart:
         "podCidr": stack.kubernetes.pod_cidr,
         "flannel": {"args": ["--ip-masq", "--kube-subnet-mgr", *interface]},
         # Without it, flannel accepts network policies and enforces none.
-        **({"netpol": {"enabled": True}} if isolates(stack) else {}),
+        **({"netpol": {"enabled": True}} if needs_policies(stack) else {}),
     }
     return chart_for(stack, "flannel", "flannel", NAMESPACE, values)

@@ -16,6 +16,8 @@ from ..kube.merge import deep_merge
 
 NAMESPACE = "kube-system"
 _MULTUS_FILE = "daemon-config.json"
+# Else any pod could join any namespace's network. Unless others are named, those of `default` stay open.
+_ISOLATION = {"namespaceIsolation": True, "globalNamespaces": NAMESPACE}
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,7 @@ def multus(stack: Stack) -> Plugin:
     with _of_the_known_shape(stack, "multus"):
         daemon_set, rest = manifest.take("DaemonSet")
         config_map, rest = rest.take("ConfigMap")
-        # Else any pod could join any namespace's network.
-        settings = json.loads(config_map["data"].get(_MULTUS_FILE, "")) | {"namespaceIsolation": True}
+        settings = json.loads(config_map["data"].get(_MULTUS_FILE, "")) | _ISOLATION
     config_map["data"][_MULTUS_FILE] = json.dumps(settings, sort_keys=True)
     template = daemon_set["spec"]["template"]
     template["metadata"].setdefault("annotations", {})["gpucluster.io/settings"] = digest(settings)

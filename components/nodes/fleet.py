@@ -12,7 +12,7 @@ from pulumi_command import local, remote
 
 from ..agent.api import API_PORT
 from ..agent.record import digest
-from ..config.classes import reachable_classes
+from ..config.classes import reachable_classes, shared_classes
 from ..config.kubernetes import seconds
 from ..config.stack import Stack
 from ..config.versions import BUSYBOX_IMAGE
@@ -61,16 +61,20 @@ class Fleet:
         tokens = JoinTokens(known, self.kubeconfig, founder=self._active_planes[0].name)
         join_hooks = hooks.for_joins(tokens.arm, tokens.disarm)
         self._shared = Shared(stack, cluster, prefix, parent, known, hooks, join_hooks)
-        self._nodes: list[Node] = []
+        self._nodes = {node.name: Node(node, additions[node.name], self._shared) for node in stack.nodes}
         self.control_planes: list[remote.Command] = []
         for node in stack.control_planes:
-            self._nodes.append(Node(node, additions[node.name], self._shared, list(self.control_planes)))
-            if member := self._nodes[-1].member:
+            self._nodes[node.name].join(list(self.control_planes))
+            if member := self._nodes[node.name].member:
                 self.control_planes.append(member)
         _in_the_background(_warn_if_down(self.control_planes[-1], self.kubeconfig))
 
     def private_key(self, purpose: str, node: str) -> pulumi.Output[str]:
         return self._known.apply(lambda identity: identity.ssh_key(purpose, node)[0])
+
+    def prepared(self, node: str) -> list[pulumi.Resource]:
+        """What refuses an edit that this host cannot follow."""
+        return [host.prepared] if (host := self._nodes[node].host) else []
 
     def await_own_network(self) -> local.Command:
         """With `cni: none`, add-ons would wait out their time for pods that cannot start."""
@@ -81,11 +85,11 @@ class Fleet:
         for node in self._stack.nodes:
             if node.role != "control-plane":
                 after = [*self.control_planes, *needed_by_mode.get(node.mode or "", ())]
-                self._nodes.append(Node(node, self._additions[node.name], self._shared, after))
-        leaves = [node.leave for node in self._nodes]
+                self._nodes[node.name].join(after)
+        leaves = [node.leave for node in self._nodes.values()]
         self._teardown(leaves)
         self._roster = self._register_roster(leaves)
-        members = [node.member for node in self._nodes if node.member]
+        members = [node.member for node in self._nodes.values() if node.member]
         settings = [resource for needed in needed_by_mode.values() for resource in needed]
         self._labels = self._register_labels([*members, *settings])
 
@@ -159,6 +163,7 @@ class Fleet:
                 for node in self._stack.nodes
             },
             "retire": sorted(self._stack.retire),
+            "classes": [csi.storage_class for csi in shared_classes(self._stack)],
             "drainSeconds": seconds(self._stack.maintenance.drain_timeout),
             "hosts": self._logins(keyring),
         }

@@ -36,7 +36,6 @@ class Node(pulumi.ComponentResource):
         node: inventory.Node,
         additions: Additions,
         shared: Shared,
-        join_after: Sequence[pulumi.Resource],
     ) -> None:
         name = shared.prefix + node.name
         super().__init__("gpucluster:nodes:Node", name, None, pulumi.ResourceOptions(parent=shared.parent))
@@ -49,6 +48,8 @@ class Node(pulumi.ComponentResource):
             delete="leave",
         )
         self.member: remote.Command | None = None
+        self.host: Preparation | None = None
+        self._hooks = shared.join_hooks
         if not node.parked:
             spec = host_spec(shared.stack, shared.cluster, node, additions.host_sections)
             secrets = shared.identity.apply(
@@ -63,7 +64,12 @@ class Node(pulumi.ComponentResource):
                     },
                 }
             )
-            host = Preparation(name, node.login, spec, secrets, shared.hooks, self)
-            request = as_request(member_spec(shared.stack, node, additions, spec))
-            self.member = host.command("member", request, [host.prepared, *join_after], shared.join_hooks)
+            self.host = Preparation(name, node.login, spec, secrets, shared.hooks, self)
+            self._request = as_request(member_spec(shared.stack, node, additions, spec))
+
+    def join(self, after: Sequence[pulumi.Resource]) -> None:
+        if self.host:
+            self.member = self.host.command(
+                "member", self._request, [self.host.prepared, *after], self._hooks
+            )
         self.register_outputs({})

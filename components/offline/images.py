@@ -69,9 +69,7 @@ def of_kubernetes(stack: Stack) -> list[str]:
     ):
         home = own.get("imageRepository", repository)
         nested = "/coredns" * (name == "coredns" and home == "registry.k8s.io")
-        tag = own.get("imageTag") or KUBEADM_IMAGES.get(minor, {}).get(
-            name, "<see kubeadm config images list>"
-        )
+        tag = own.get("imageTag") or KUBEADM_IMAGES[minor][name]
         images.append(f"{home}{nested}/{name}:{tag}")
     return [*images, BUSYBOX_IMAGE]
 

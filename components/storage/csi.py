@@ -1,11 +1,13 @@
 """democratic-csi: one release for each ZFS pool and each NFS server of the site."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
 from ..agent.record import digest
 from ..agent.steps.storage.account import SUDO, ZFS
 from ..config.classes import Csi, ZfsServer, csi_of, default_class, zfs_servers
+from ..config.containers import override
 from ..config.stack import Stack
 from ..config.storage import NfsServer
 from ..config.versions import DEMOCRATIC_CSI_DRIVER
@@ -71,7 +73,7 @@ def _zfs(stack: Stack, server: ZfsServer) -> Driver:
     if has_snapshots(stack):
         policy = server.zfs.reclaim_policy
         values["volumeSnapshotClasses"] = [{"name": server.csi.storage_class, "deletionPolicy": policy}]
-    return Driver(_chart(stack, server.csi, config, storage_class, values), config, node.name)
+    return _driver(stack, server.csi, config, storage_class, values, node.name)
 
 
 def _nfs(stack: Stack, name: str, server: NfsServer) -> Driver:
@@ -96,17 +98,24 @@ def _nfs(stack: Stack, name: str, server: NfsServer) -> Driver:
         # The kubelet mounts it, so the controller needs no privileges.
         "extraVolumes": [{"name": "export", "nfs": {"server": server.server, "path": server.path}}],
     }
-    return Driver(
-        _chart(stack, csi_of(stack, name), config, storage_class, {"controller": controller}), config
-    )
+    return _driver(stack, csi_of(stack, name), config, storage_class, {"controller": controller})
 
 
-def _chart(
-    stack: Stack, csi: Csi, config: dict[str, Any], storage_class: dict[str, Any], more: dict[str, Any]
-) -> Chart:
+def _driver(
+    stack: Stack,
+    csi: Csi,
+    config: dict[str, Any],
+    storage_class: dict[str, Any],
+    more: dict[str, Any],
+    server: str | None = None,
+) -> Driver:
+    # The chart writes no file of its own beside our Secret.
+    config = deep_merge(config, override(stack, "democraticCsi", "driver.config") or {})
     image = {"image": {"tag": DEMOCRATIC_CSI_DRIVER}}
     # The chart restarts nothing for a Secret that is not its own.
-    restarts = {"podAnnotations": {"gpucluster.io/settings": digest(config)}}
+    restarts = {
+        "podAnnotations": {"gpucluster.io/settings": digest(json.dumps(config, sort_keys=True, default=str))}
+    }
     common = {
         "name": csi.storage_class,
         "defaultClass": default_class(stack) == csi.storage_class,
@@ -133,4 +142,5 @@ def _chart(
             "tolerations": ANY_TAINT,
         },
     }
-    return chart_for(stack, "democraticCsi", csi.release, csi.release, deep_merge(values, more))
+    chart = chart_for(stack, "democraticCsi", csi.release, csi.release, deep_merge(values, more))
+    return Driver(chart, config, server)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import pulumi
 import pulumi_kubernetes as k8s
+from pydantic import SecretStr
 
 from ..agent.steps.storage.account import KEY_NAME
 from ..config.stack import Stack
@@ -21,12 +22,13 @@ from .csi import (
 )
 
 PrivateKey = Callable[[str, str], pulumi.Output[str]]
+Prepared = Callable[[str], list[pulumi.Resource]]
 
 
 class SharedStorage(Feature):
-    """Nothing waits here, as a storage node joins later. Verification tries a volume of each class."""
+    """No release is awaited, as a storage node joins later. Verification tries a volume of each class."""
 
-    def __init__(self, stack: Stack, target: Target, private_key: PrivateKey) -> None:
+    def __init__(self, stack: Stack, target: Target, private_key: PrivateKey, prepared: Prepared) -> None:
         super().__init__("gpucluster:storage:SharedStorage", "shared-storage", target)
         after = []
         if has_snapshots(stack):
@@ -38,15 +40,21 @@ class SharedStorage(Feature):
                 self.named(f"{chart.release}-config"),
                 metadata={"name": CONFIG_SECRET, "namespace": chart.namespace},
                 string_data={CONFIG_FILE: _config_text(driver, private_key)},
-                opts=self.options(self.namespace(chart.namespace)),
+                # An edit that the server refuses must not reach its driver.
+                opts=self.options(
+                    self.namespace(chart.namespace), *(prepared(driver.server) if driver.server else ())
+                ),
             )
             self.install(chart, config, *after, skip_await=True)
         self.register_outputs({})
 
 
-def _config_text(driver: Driver, private_key: PrivateKey) -> pulumi.Input[str]:
+def _config_text(driver: Driver, private_key: PrivateKey) -> pulumi.Output[str]:
+    def text(more: dict[str, object]) -> str:
+        return json.dumps(deep_merge(driver.config, more), default=SecretStr.get_secret_value)
+
     if not driver.server:
-        return json.dumps(driver.config)
+        return pulumi.Output.secret(text({}))
     return private_key(KEY_NAME, driver.server).apply(
-        lambda key: json.dumps(deep_merge(driver.config, {"sshConnection": {"privateKey": key}}))
+        lambda key: text({"sshConnection": {"privateKey": key}})
     )

@@ -112,7 +112,8 @@ class Workloads(Feature):
                 metadata={"name": name},
                 value=0,
                 description="Counts a pod against its team's quota for this pool.",
-                opts=self.options(),
+                # Workloads that name it could start no more pods.
+                opts=self.options(retain_on_delete=True),
             )
 
     def _quota_rules(self, name: str, quota: Quota) -> list[pulumi.Resource]:

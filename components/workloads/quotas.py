@@ -8,7 +8,7 @@ import json
 from collections import defaultdict
 from typing import Any
 
-from ..config.containers import override
+from ..config.containers import container_pools, override
 from ..config.modes import POOL_LABEL
 from ..config.namespaces import Quota
 from ..config.offers import gpu_pools
@@ -27,11 +27,11 @@ def total_limits(stack: Stack, quota: Quota) -> dict[str, str]:
     hard[f"limits.{memory}"] = mebibytes(quota.gpu_memory) if quota.gpu_memory else None
     hard[f"limits.{cores}"] = quota.gpu_cores
     if quota.gpus:
-        pools = gpu_pools(stack)
-        beside = {name for resources in pools.values() for name in resources.beside}
         # Else a team could hold the switches of a pool whose cards it may not have.
-        beside -= {name for pool, count in quota.gpus.items() if count for name in pools[pool].beside}
-        hard |= {f"requests.{name}": 0 for name in beside}
+        beside = _pools_beside(stack)
+        hard |= {
+            f"requests.{name}": 0 for name, pools in beside.items() if not any(map(quota.gpus.get, pools))
+        }
         hard |= {f"requests.{name}": sum(shares.values()) for name, shares in _shares(stack, quota).items()}
     return {key: str(value) for key, value in sorted(hard.items()) if value is not None}
 
@@ -63,7 +63,15 @@ def pool_quotas(stack: Stack, quota: Quota) -> dict[str, dict[str, Any]]:
 
 def pool_policy(stack: Stack, quota: Quota) -> dict[str, Any] | None:
     """The `spec` of a ValidatingAdmissionPolicy, if the team needs one."""
-    validations = [_validation(name, pools) for name, pools in _confined(stack, quota).items()]
+    validations = [
+        _validation(name, pools, len(pools) > 1) for name, pools in _confined(stack, quota).items()
+    ]
+    for name, pools in _pools_beside(stack).items():
+        if (own := [pool for pool in pools if quota.gpus.get(pool)]) and own != pools:
+            validations.append(_validation(name, own, counted=False))
+    if quota.gpus and (containers := container_pools(stack)):
+        resources = gpu_pools(stack)
+        validations.append(_no_free_cards(sorted({resources[pool].gpu for pool, _, _ in containers})))
     if not validations:
         return None
     label = json.dumps(POOL_LABEL)
@@ -84,17 +92,44 @@ def pool_policy(stack: Stack, quota: Quota) -> dict[str, Any] | None:
     }
 
 
-def _validation(resource: str, pools: list[str]) -> dict[str, str]:
-    name = json.dumps(resource)
+def _validation(resource: str, pools: list[str], counted: bool) -> dict[str, str]:
     allowed = f"variables.pool in {json.dumps(pools)}"
     message = (
         f"This namespace has {resource} only in {' and '.join(pools)}: set the nodeSelector {POOL_LABEL}"
     )
-    if len(pools) > 1:
+    if counted:
         allowed += " && variables.priority == 'pool-' + variables.pool"
         message += ", and the priorityClassName pool-<that pool>"
-    asks = f"variables.limits.exists(limits, {name} in limits && string(limits[{name}]) != '0')"
-    return {"expression": f"!{asks} || ({allowed})", "message": f"{message}.", "reason": "Forbidden"}
+    return {
+        "expression": f"!{_asks_for(resource)} || ({allowed})",
+        "message": f"{message}.",
+        "reason": "Forbidden",
+    }
+
+
+def _no_free_cards(resources: list[str]) -> dict[str, str]:
+    """Under NVIDIA's runtime, a CUDA image that asks for no card gets them all."""
+    other_runtime = "!has(object.spec.runtimeClassName) || !object.spec.runtimeClassName.startsWith('nvidia')"
+    message = "This namespace has a GPU quota, so a pod under NVIDIA's runtime must ask for a GPU."
+    return {
+        "expression": " || ".join([other_runtime, *map(_asks_for, resources)]),
+        "message": message,
+        "reason": "Forbidden",
+    }
+
+
+def _asks_for(resource: str) -> str:
+    name = json.dumps(resource)
+    return f"variables.limits.exists(limits, {name} in limits && string(limits[{name}]) != '0')"
+
+
+def _pools_beside(stack: Stack) -> dict[str, list[str]]:
+    """Each switch or adapter, with the pools that offer it."""
+    pools = defaultdict(list)
+    for pool, resources in gpu_pools(stack).items():
+        for name in resources.beside:
+            pools[name].append(pool)
+    return pools
 
 
 def _shares(stack: Stack, quota: Quota) -> dict[str, dict[str, int]]:

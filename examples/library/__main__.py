@@ -19,13 +19,12 @@ def rented(name: str) -> pulumi.Output[str]:
     ).stdout
 
 
+# The keys of a stack file.
 settings = {
     "ssh": {"user": config.get("user", "ubuntu"), "privateKey": config.get_secret("privateKey")},
     "pools": {
         "control": {"role": "control-plane", "nodes": {"cp-1": rented("cp-1")}},
         "l40s": {"gpu": {"device": "l40s", "count": 2}, "nodes": {"gpu-1": rented("gpu-1")}},
     },
-    # Any other keys of a stack file.
-    **config.get_object("more", {}),
 }
 program.export(GpuCluster("cluster", settings))

@@ -28,9 +28,10 @@ def run(tmp_path_factory):
     env = (
         os.environ | ensure_pulumi().env | {"PULUMI_BACKEND_URL": backend, "PULUMI_CONFIG_PASSPHRASE": "lab"}
     )
-    del env["PULUMI_PYTHON_CMD"]
 
     def run(folder, *argv):
+        # The language host that the lab builds does not read `virtualenv`.
+        env["PULUMI_PYTHON_CMD"] = str(folder / "venv/bin/python")
         result = subprocess.run(cut_off(argv), cwd=folder, env=env, capture_output=True, text=True)
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout

@@ -139,6 +139,7 @@ def test_a_pod_over_its_quota_is_refused_and_one_pools_quota_buys_nothing_in_ano
     for pool in ("whole", None):
         assert f"has {GPU} only in shared" in start(cluster, "serving", "astray", 1, pool)
     assert start(cluster, "serving", "fine", 2, "shared") == "pod/fine created"
+    assert "must ask for a GPU" in start(cluster, "serving", "free", 0, runtimeClassName="nvidia")
     assert start(cluster, "serving", "cpu", 0) == "pod/cpu created"
 
     assert "exceeded quota: pool-whole" in start(cluster, "research", "many", 2, "whole", "pool-whole")

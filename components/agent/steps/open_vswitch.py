@@ -21,6 +21,14 @@ class OpenVswitch(Step):
     def problems(self) -> Iterator[str]:
         bridges, ports = _ours(self.host, "Bridge"), _ours(self.host, "Port")
         busy = InUse(self.host, self.spec["node"]["address"]).interfaces
+        wanted = {port for bridge in self.settings.values() for port in self._ports(bridge)}
+        for old in sorted(bridges - set(self.settings)):
+            held = set(self.host.run(*_VSCTL, "list-ports", old).split())
+            if held - ports and held & wanted:
+                yield (
+                    f"pods or VMs still use the bridge {old}, whose uplink or tunnels another is to get. "
+                    f"Stop them first, or set `bridge: {old}`."
+                )
         for name, bridge in self.settings.items():
             if name not in bridges and self.host.exists(f"/sys/class/net/{name}"):
                 yield f"the host already has an interface {name}. Give the network another `bridge`."

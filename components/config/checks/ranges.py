@@ -26,9 +26,14 @@ class _Range:
     name: str
     first: int
     last: int
+    holes: tuple[tuple[int, int], ...] = ()
 
     def overlaps(self, other: "_Range") -> bool:
-        return self.first <= other.last and other.first <= self.last
+        first = max(self.first, other.first)
+        for start, end in sorted((*self.holes, *other.holes)):
+            if start <= first <= end:
+                first = end + 1
+        return first <= min(self.last, other.last)
 
 
 def check(stack: Stack) -> Iterator[Problem]:
@@ -47,10 +52,11 @@ def _overlaps(stack: Stack) -> Iterator[Problem]:
     for name, pool in balancer.pools.items() if balancer else ():
         for index, text in enumerate(pool.addresses):
             given += [(("network", "loadBalancer", "pools", name, "addresses", index), "the pool", text)]
-    for name, network in stack.network.secondary.items():
-        if network.range:
-            given += [(("network", "secondary", name, "range"), "the secondary range", network.range)]
     ranges = [_Range(path, f"{what} {text}", *span(text)) for path, what, text in given]
+    for name, network in stack.network.secondary.items():
+        if cidr := network.range:
+            place, holes = ("network", "secondary", name, "range"), tuple(map(span, network.exclude))
+            ranges.append(_Range(place, f"the secondary range {cidr}", *span(cidr), holes))
     nodes = [
         _Range(node_path(node), f"{node.name} ({node.address})", *span(node.address)) for node in stack.nodes
     ]

@@ -15,7 +15,7 @@ from ..offers import gpu_offer
 from ..problems import ANY, KeyPath, Problem, listed
 from ..quantities import mebibytes
 from ..stack import Stack
-from ..teams import cosmicac_namespaces
+from ..teams import LOGIN_PREFIX, cosmicac_namespaces
 from .paths import EVERY_NODE
 
 _HARDWARE = (EVERY_NODE, ("pools", ANY, "gpu", ANY), ("topology",), ("platforms",))
@@ -25,6 +25,8 @@ def check(stack: Stack) -> Iterator[Problem]:
     for name, namespace in stack.namespaces.items():
         yield from _access(stack, ("namespaces", name), namespace)
         yield from _quota(stack, ("namespaces", name, "quota"), namespace)
+    if oidc := stack.kubernetes.oidc:
+        yield from _prefixed(stack, ("kubernetes", "oidc", "adminGroups"), oidc.admin_groups)
     # The checks of the GPU modes refuse the settings that cannot be counted.
     with suppress(ValueError, KeyError, TypeError):
         yield from _more_than_the_hardware(stack)
@@ -41,6 +43,12 @@ def _access(stack: Stack, path: KeyPath, namespace: Namespace) -> Iterator[Probl
             warning=True,
             rests_on=(("kubernetes", "oidc"),),
         )
+    yield from _prefixed(stack, (*path, "members"), [*namespace.members.users, *namespace.members.groups])
+    if namespace.registry and not namespace.registry.token.get_secret_value().strip():
+        yield Problem((*path, "registry", "token"), "it is empty.", "Set it again.", rests_on=())
+    if namespace.labels.get(POD_SECURITY_LABEL, "baseline") not in ("restricted", "baseline", "privileged"):
+        found, fix = "Kubernetes has no such level.", "Set `podSecurity` instead."
+        yield Problem((*path, "labels", POD_SECURITY_LABEL), found, fix, rests_on=())
     if namespace.pod_security and POD_SECURITY_LABEL in namespace.labels:
         yield Problem((*path, "podSecurity"), "a label also sets this.", "Take the label out.", rests_on=())
     if namespace.bootstrap is False and namespace.bootstrap_files:
@@ -57,6 +65,12 @@ def _access(stack: Stack, path: KeyPath, namespace: Namespace) -> Iterator[Probl
             yield Problem((*path, "isolated"), found, "Take that value out.", rests_on=(("network", "cni"),))
 
 
+def _prefixed(stack: Stack, path: KeyPath, names: list[str]) -> Iterator[Problem]:
+    if stack.kubernetes.oidc and any(name.startswith(LOGIN_PREFIX) for name in names):
+        found = f"gpucluster adds {LOGIN_PREFIX} itself, so this would name nobody."
+        yield Problem(path, found, "Leave the prefix out.", rests_on=())
+
+
 def _quota(stack: Stack, path: KeyPath, namespace: Namespace) -> Iterator[Problem]:
     quota, pools = namespace.quota, [name for name, pool in stack.pools.items() if pool.gpu]
     for pool in quota.gpus:
@@ -69,7 +83,7 @@ def _quota(stack: Stack, path: KeyPath, namespace: Namespace) -> Iterator[Proble
             found = "only HAMi counts this, and no pool has that mode."
             yield Problem((*path, key), found, "Use `gpus` alone.", rests_on=_HARDWARE)
     for key, size in (("gpuMemory", quota.gpu_memory), ("memory", quota.memory), ("storage", quota.storage)):
-        if size and size.strip("0.") and not size[-1].isupper() and size[-1] != "i" and not mebibytes(size):
+        if size and not mebibytes(size) and set(size) & set("123456789"):
             yield Problem(
                 (*path, key), f"{size} is less than 1Mi.", "Give a unit, such as 64Gi.", rests_on=()
             )
@@ -142,6 +156,12 @@ def _cosmicac(stack: Stack) -> Iterator[Problem]:
     if settings.overlay and not stack.network.load_balancer:
         found, fix = "its gateway needs a load balancer.", "Set network.loadBalancer.addresses."
         yield Problem(("cosmicac", "overlay"), found, fix, rests_on=(("network", "loadBalancer", ANY),))
+    if settings.overlay and not settings.namespaces and len(stack.namespaces) > 1:
+        found, fix = (
+            "it would allow privileged pods in every namespace.",
+            "List its own in cosmicac.namespaces.",
+        )
+        yield Problem(("cosmicac", "overlay"), found, fix, rests_on=(("cosmicac", "namespaces"),))
     for name in cosmicac_namespaces(stack):
         if name not in stack.namespaces:
             found, fix = f"{name} is not one of the stack's namespaces.", "Add it under `namespaces`."

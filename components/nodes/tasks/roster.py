@@ -13,6 +13,7 @@ def reconcile(request: Request, secrets: Request) -> None:
     api = ApiClient(secrets["kubeconfig"])
     present = api.get("/api/v1/nodes", labelSelector=ROLE_LABEL)["items"]
     leaving = departures(present, request)
+    keep_classes_in_use(api, request)
     for node in present:
         name = node["metadata"]["name"]
         if name in request["nodes"]:
@@ -27,6 +28,23 @@ def reconcile(request: Request, secrets: Request) -> None:
         print(f"{name}: removed", flush=True)
         if readiness(node) == "Unknown":
             print(f"{WARNING_PREFIX}{name} was silent. Unless SSH can still reset it, reinstall it.")
+
+
+def keep_classes_in_use(api: ApiClient, request: Request) -> None:
+    """Pulumi deletes last, so stopping here keeps a driver without which no volume can be unmounted."""
+    for driver in api.get("/apis/storage.k8s.io/v1/csidrivers")["items"]:
+        name = driver["metadata"]["name"].removeprefix("org.democratic-csi.")
+        release = driver["metadata"].get("annotations", {}).get("meta.helm.sh/release-name")
+        if release != f"csi-{name}" or name in (*request["classes"], *request["retire"]):
+            continue
+        volumes = api.get("/api/v1/persistentvolumes")["items"]
+        if any(
+            volume["spec"].get("csi", {}).get("driver") == f"org.democratic-csi.{name}" for volume in volumes
+        ):
+            raise TaskFailed(
+                f"The storage class {name} has left the file, and still has volumes. Put it back until "
+                "they are deleted, or list it under `retire`. Nothing was removed."
+            )
 
 
 def departures(present: Sequence[Request], request: Request) -> list[Request]:

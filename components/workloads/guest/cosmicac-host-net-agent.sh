@@ -38,7 +38,8 @@ address_of() {
 
 configured_nic() {
   local name=${OVERLAY_IFACE:-auto} line
-  if [[ $name == auto && -r $OVERLAY_FILE ]]; then
+  # The unit fills the environment from this file once, so the file is the newer of the two.
+  if [[ -r $OVERLAY_FILE ]]; then
     while read -r line || [[ -n $line ]]; do
       if [[ $line =~ ^(export[[:space:]]+)?OVERLAY_IFACE=[\"\']?([^\"\'[:space:]]*) ]]; then
         name=${BASH_REMATCH[2]}

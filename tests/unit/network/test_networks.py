@@ -3,6 +3,7 @@ import json
 import pytest
 
 from components.agent.steps.open_vswitch import LABEL, OpenVswitch
+from components.config.load import InvalidStack
 from components.network import plugins
 from components.network.cilium import cilium_chart
 from components.network.metallb import address_objects, metallb_chart
@@ -188,3 +189,23 @@ def test_only_the_tunnels_of_nodes_that_came_or_left_change(tmp_path):
 def test_a_mistake_is_named(network, expected):
     [found] = findings(f"{{pools: {{all: {{nodes: {{one: 192.0.2.11}}}}}}, network: {{{network}}}}}")
     assert found.startswith(expected)
+
+
+def test_a_bridge_in_use_keeps_its_uplink_from_a_renamed_one(tmp_path):
+    host, find = FakeHost(tmp_path), "ovs-vsctl --timeout=60 --bare --columns=name find"
+    host.answer(f"{find} Bridge", "br-old\n")
+    host.answer(f"{find} Port", "eno2\n")
+    host.answer("ovs-vsctl --timeout=60 list-ports", "eno2\nveth-of-a-pod\n")
+
+    [problem] = switch(host, uplink="eno2", mtu=1500).problems()
+
+    assert "still use the bridge br-old" in problem
+
+
+def test_a_range_may_share_the_nodes_network_if_it_excludes_them():
+    def network(*exclude):
+        return {"secondary": {"lan": {"uplink": "eno2", "range": "192.0.2.0/24", "exclude": list(exclude)}}}
+
+    assert stack_of(network=network("192.0.2.0/28", "192.0.2.16/28")).network.secondary
+    with pytest.raises(InvalidStack, match="overlaps the node cpu-1"):
+        stack_of(network=network("192.0.2.0/28"))

@@ -5,7 +5,9 @@ import subprocess
 import pytest
 from pydantic import SecretStr
 
+from components.agent.network import skips_proxy
 from components.agent.steps.registries import Registries
+from components.config.proxy import proxy_variables
 from components.gpu.operator import operator_chart
 from components.nodes.host_spec import host_secrets
 from components.virtualization.cdi import cdi
@@ -69,7 +71,7 @@ def test_a_guest_can_source_the_proxys_settings():
     script = site_files(stack_of(site=site))["proxy.env"] + 'echo "$https_proxy $no_proxy"'
     url, direct = subprocess.run(["sh"], input=script, capture_output=True, text=True).stdout.split()
 
-    assert url == URL and {"192.0.2.21", "*.example.com"} <= set(direct.split(","))
+    assert url == URL and {"192.0.2.21", ".example.com"} <= set(direct.split(","))
     assert site_files(stack_of()) == {}
 
 
@@ -100,3 +102,17 @@ def test_containerd_gets_each_registry_and_only_root_reads_a_login(tmp_path):
     apply(Registries(host, spec_of()))
 
     assert [file.parent.name for file in host.path("/etc/containerd/certs.d").glob("*/*")] == ["quay.io"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "host", "direct"),
+    [
+        ("*.corp.example", "a.corp.example", True),
+        ("10.0.0.0/8", "10.1.2.3:8080", True),
+        ("*", "example.com", True),
+        ("10.0.0.0/8", "example.com", False),
+    ],
+)
+def test_our_own_downloads_follow_each_form_of_the_no_proxy_list(entry, host, direct):
+    stack = stack_of(site={"proxy": {"url": "http://proxy.example.com", "noProxy": [entry]}})
+    assert skips_proxy(f"https://{host}/x", proxy_variables(stack)["no_proxy"]) is direct

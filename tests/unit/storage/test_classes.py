@@ -1,13 +1,17 @@
 import json
 import random
 from ipaddress import IPv4Network
+from unittest.mock import Mock
 
 import pytest
 from cryptography.hazmat.primitives import serialization
 
 from components.cluster import additions_to
 from components.config.classes import nfs_clients, reachable_classes
+from components.config.load import load_settings
 from components.nodes.member_spec import wanted_taints
+from components.nodes.tasks import TaskFailed
+from components.nodes.tasks.roster import keep_classes_in_use
 from components.storage.classes import storage_classes
 from components.storage.csi import CONFIG_FILE, drivers
 from components.storage.local_path import local_path_chart
@@ -144,3 +148,31 @@ def test_a_mistake_is_named(zfs, more, expected):
         {more}
     """)
     assert found.startswith(expected)
+
+
+def test_a_driver_follows_only_an_edit_that_its_server_has_taken(offline):
+    assert "nas-1-prepare" in run(example("storage-network")).waits_for("csi-nas-config")
+
+
+def test_the_users_driver_config_reaches_the_secret():
+    values = {"driver": {"config": {"nfs": {"dirPermissionsMode": "0770"}}}}
+    share = {"a": {"server": "192.0.2.50", "path": "/x"}}
+    stack = load_settings(
+        example("hami") | {"storage": {"nfs": share}, "addons": {"democraticCsi": {"values": values}}}
+    ).stack
+    [driver] = drivers(stack)
+    assert (driver.config["nfs"]["dirPermissionsMode"], driver.config["nfs"]["shareBasePath"]) == (
+        "0770",
+        "/x",
+    )
+
+
+def test_a_class_with_volumes_leaves_only_when_it_is_retired():
+    metadata = {"name": "org.democratic-csi.a", "annotations": {"meta.helm.sh/release-name": "csi-a"}}
+    item = {"metadata": metadata, "spec": {"csi": {"driver": metadata["name"]}}}
+    api = Mock(**{"get.return_value": {"items": [item]}})
+
+    keep_classes_in_use(api, {"classes": ["a"], "retire": []})
+    keep_classes_in_use(api, {"classes": [], "retire": ["a"]})
+    with pytest.raises(TaskFailed, match="class a has left the file, and still has volumes"):
+        keep_classes_in_use(api, {"classes": ["b"], "retire": []})

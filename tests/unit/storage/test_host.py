@@ -158,3 +158,12 @@ def test_our_key_comes_and_goes_beside_the_accounts_others(host):
     assert apply(step) == []
     CsiAccount.undo(host)
     assert host.read(keys) == "ssh-rsa theirs\n" and not host.exists("/etc/sudoers.d/gpucluster-csi")
+
+
+def test_disks_of_unlike_sizes_are_refused_before_any_is_wiped(host):
+    host.write("/sys/class/block/sda/size", str(1 << 30))
+    host.write("/sys/class/block/sdb/size", str(1 << 31))
+    holds(host, "sdb", "ext4")
+    with pytest.raises(Refusal, match="differ in size"):
+        apply(pool(host, wipe=[B]))
+    assert writes(host) == []

@@ -121,8 +121,17 @@ def test_an_unknown_that_shapes_the_plan_is_refused():
         under(Engine(), lambda: GpuCluster("c", example("hami") | {"topology": unknown()}), preview=True)
 
 
+def test_a_secret_map_is_refused_as_its_parts_would_show():
+    def program():
+        values = pulumi.Output.secret({"password": "p"})
+        GpuCluster("c", example("hami") | {"addons": {"hami": {"values": values}}})
+
+    with pytest.raises(pulumi.RunError, match="Make the single values secret"):
+        under(Engine(), program)
+
+
 def alone(component, **settings):
-    pools = {"a": {"gpu": {"device": "l40s", "count": 2}, "nodes": ["gpu-1"]}}
+    pools = {"a": {"gpu": {"device": "l40s", "count": 2}, "nodes": ["gpu-1.example.com"]}}
     engine, settings = Engine(), {"kubernetes": {"version": "1.35"}, "pools": pools, **settings}
     made = under(engine, lambda: component("x", k8s.Provider("theirs"), settings).urn)
     assert not [kind for _, kind in engine.inputs if kind.startswith("command:")]
@@ -136,8 +145,9 @@ def test_hami_goes_onto_a_cluster_that_we_did_not_build():
     assert made["x-hami"]["values"]["scheduler"]["kubeScheduler"]["image"]["tag"].startswith("v1.35.")
     assert (
         made["x-hami"]["values"]["devicePlugin"]["nvidiaNodeSelector"].items()
-        <= made["x-gpu-1"]["metadata"]["labels"].items()
+        <= made["x-gpu-1.example.com"]["metadata"]["labels"].items()
     )
+    assert '"gpu-1.example.com"' in made["x-hami-node-config"]["data"]["config.json"]
     assert "x-gpu-operator" not in made
 
 
@@ -145,9 +155,10 @@ def test_so_does_kubevirt():
     made = alone(KubeVirt, addons=SOURCES)
 
     [device] = made["x-kubevirt-config"]["spec"]["configuration"]["permittedHostDevices"]["pciHostDevices"]
+    assert made["x-kubevirt-config"]["spec"]["infra"]["nodePlacement"]["nodeSelector"] == {}
     assert device["pciVendorSelector"] == "10DE:26B9"
     selector = made["x-kubevirt-gpu-plugin"]["spec"]["template"]["spec"]["nodeSelector"]
-    assert selector.items() <= made["x-gpu-1"]["metadata"]["labels"].items()
+    assert selector.items() <= made["x-gpu-1.example.com"]["metadata"]["labels"].items()
 
 
 def test_a_component_refuses_pools_of_another_mode():

@@ -147,3 +147,26 @@ def test_the_managers_rules_can_be_replaced():
 def test_an_overlay_without_a_load_balancer_is_refused():
     given = findings({"a": pool("passthrough")}, platforms=["cosmicac"], cosmicac={"overlay": True})
     assert [item.key for item in given if not item.warning] == ["cosmicac.overlay"]
+
+
+@pytest.mark.parametrize(
+    ("team", "more", "key"),
+    [
+        ({"registry": LOGIN | {"token": SecretStr("\n")}}, {}, "namespaces.a.registry.token"),
+        ({"members": {"groups": ["oidc:x"]}}, {"kubernetes": {"oidc": OIDC}}, "namespaces.a.members"),
+        ({}, {"kubernetes": {"oidc": OIDC | {"adminGroups": ["oidc:x"]}}}, "kubernetes.oidc.adminGroups"),
+        ({"labels": {"pod-security.kubernetes.io/enforce": "strict"}}, {}, "namespaces.a.labels"),
+        (
+            {},
+            {
+                "platforms": ["cosmicac"],
+                "cosmicac": {"overlay": True},
+                "network": {"loadBalancer": {"addresses": ["192.0.2.99"]}},
+            },
+            "cosmicac.overlay",
+        ),
+    ],
+)
+def test_a_mistake_is_named(team, more, key):
+    [error] = (item for item in findings({}, namespaces={"a": team, "b": {}}, **more) if not item.warning)
+    assert error.key.startswith(key)

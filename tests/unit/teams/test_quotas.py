@@ -44,6 +44,15 @@ def test_a_pools_quota_comes_with_its_switches_and_adapters():
     assert limits == {"requests.nvidia.com/GH100_H100_SXM5_80GB": "8"}
 
 
+def test_switches_that_two_pools_offer_are_held_to_the_teams_pool():
+    other = H100 | {"gpu": H100["gpu"] | {"device": "h200-sxm"}}
+    rules = quotas.pool_policy(*team({"a": H100, "b": other}, gpus={"a": 8}))["validations"]
+    assert [rule["message"].partition(":")[0] for rule in rules] == [
+        f"This namespace has {name} only in a"
+        for name in ("mellanox.com/cx7_ib_pf", "nvidia.com/GH100_H100_NVSWITCH")
+    ]
+
+
 def test_hami_gets_its_memory_in_mib():
     limits = quotas.total_limits(*team({"a": pool()}, gpuMemory="1.5Gi", gpuCores=0))
     assert limits == {"limits.nvidia.com/gpumem": "1536", "limits.nvidia.com/gpucores": "0"}
@@ -67,7 +76,7 @@ def test_each_pool_is_held_to_its_own_count(seed):
     for name, resources in gpu_pools(stack).items():
         key = f"requests.{resources.gpu}"
         most = int(quotas.total_limits(stack, quota)[key])
-        for text in (rule["expression"] for rule in rules if f'"{resources.gpu}"' in rule["expression"]):
+        for text in (rule["expression"] for rule in rules if f"has {resources.gpu} only" in rule["message"]):
             if f'"{name}"' not in text:
                 most = 0
             elif "priority" in text:
@@ -94,6 +103,7 @@ def test_more_than_the_hardware_is_a_warning(quota, found):
     [
         ("hami", {"gpus": {"b": 1}}, "there is no GPU pool called b."),
         ("hami", {"gpuMemory": 24000}, "24000 is less than 1Mi."),
+        ("hami", {"gpuMemory": "0.5M"}, "0.5M is less than 1Mi."),
         ("hami", {"memory": "512m"}, "512m is less than 1Mi."),
         ("device-plugin", {"gpuCores": 50}, "only HAMi counts this, and no pool has that mode."),
     ],

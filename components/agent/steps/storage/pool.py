@@ -13,6 +13,7 @@ from . import disks
 from .disks import Disk
 
 _PARAMETERS = "/sys/module/zfs/parameters"
+_SECTORS_OF_SLACK = (16 << 20) // 512
 _POOL_OPTIONS = ("ashift=12", "autoexpand=on")
 _DATASET_OPTIONS = ("compression=lz4", "atime=off", "xattr=sa", "acltype=posixacl")
 
@@ -59,6 +60,11 @@ class ZfsPool(Step):
         if any(map(self._holds_the_pool, found.values())):
             return  # It is imported, and no disk is written to.
         in_use = InUse(self.host, self.spec["node"]["address"])
+        sizes = [
+            int(self.host.read(f"/sys/class/block/{disk.name}/size") or 0) for disk in found.values() if disk
+        ]
+        if sizes and max(sizes) - min(sizes) > _SECTORS_OF_SLACK:
+            yield "the disks differ in size, which zpool refuses. Use like ones, or make the pool by hand."
         seen: dict[str, str] = {}
         for path, disk in found.items():
             if disk is None:
@@ -106,7 +112,8 @@ class ZfsPool(Step):
         except Refusal as error:
             raise Refusal(
                 f"the pool {name} exists, and could not be imported. No disk was changed. {error}\nIf the "
-                f"host was reinstalled and no other machine uses the pool, run `zpool import -f {name}`."
+                f"host was reinstalled and no other machine uses the pool, run `zpool import -f {name}`. "
+                "If you destroyed it, `zpool import -D` brings it back, and `zpool labelclear` frees a disk."
             ) from None
 
     def _build_module(self) -> None:
