@@ -51,9 +51,18 @@ class Workloads(Feature):
         )
         # What still runs in a namespace that has left the file stays within these two. So they are never
         # deleted, and where the team has no quota or isolation they hold nothing back.
-        quota = {"hard": quotas.total_limits(stack, settings.quota)}
+        hard = quotas.total_limits(stack, settings.quota)
+        # Pulumi would wait for an empty quota's status, which never comes.
+        annotations = None if hard else {"pulumi.com/skipAwait": "true"}
         limits = [
-            self._add(k8s.core.v1.ResourceQuota, name, "quota", keep=keep, spec=quota),
+            self._add(
+                k8s.core.v1.ResourceQuota,
+                name,
+                "quota",
+                keep=keep,
+                annotations=annotations,
+                spec={"hard": hard},
+            ),
             self._add(
                 k8s.networking.v1.NetworkPolicy,
                 name,
@@ -145,11 +154,18 @@ class Workloads(Feature):
         )
 
     def _add(
-        self, kind: Any, namespace: str, name: str, *after: pulumi.Resource, keep: bool = False, **body: Any
+        self,
+        kind: Any,
+        namespace: str,
+        name: str,
+        *after: pulumi.Resource,
+        keep: bool = False,
+        annotations: Mapping[str, str] | None = None,
+        **body: Any,
     ) -> pulumi.Resource:
         made: pulumi.Resource = kind(
             self.named(f"{namespace}.{name}"),
-            metadata={"name": name, "namespace": namespace},
+            metadata={"name": name, "namespace": namespace, "annotations": annotations},
             opts=self.options(self.namespaces[namespace], *after, retain_on_delete=keep),
             **body,
         )
