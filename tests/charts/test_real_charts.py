@@ -5,8 +5,6 @@ and the manifests of Multus and ovs-cni by theirs.
 """
 
 import json
-import os
-from pathlib import Path
 
 import pytest
 import yaml
@@ -15,6 +13,7 @@ from pydantic import SecretStr
 from components.gpu.hami import NODE_CONFIG, scheduler_name
 from components.network import metallb, plugins, secondary
 from components.offline.contents import charts
+from components.storage.csi import snapshot_chart
 from lab.cluster import Cluster
 from lab.site import HostSpec, Lab
 
@@ -26,14 +25,6 @@ RELEASES = {
 DRY_RUN = "--dry-run=server"
 # Most examples share most releases.
 DISTINCT = sorted({repr(chart): name for name, (_, chart) in RELEASES.items()}.values())
-
-
-@pytest.fixture(scope="module")
-def folder():
-    given = Path(os.environ.get("GPUCLUSTER_REAL_CHARTS") or "/nonexistent")
-    if not given.is_dir():
-        pytest.fail("Give a folder of the real charts: make real-charts CHARTS=folder", pytrace=False)
-    return given.absolute()
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +48,12 @@ def render(cluster, folder, stack, chart):
         [cluster.lab.helm, "template", chart.release, source, *options, "--include-crds", "--values=-"],
         input=json.dumps(chart.values, default=SecretStr.get_secret_value),
     ).stdout
-    return [item for item in yaml.safe_load_all(text) if item]
+    # The server drops an empty key from what Helm creates, but not from what is applied.
+    return [
+        {key: value for key, value in item.items() if value is not None}
+        for item in yaml.safe_load_all(text)
+        if item
+    ]
 
 
 def submit(cluster, objects, namespace, *options):
@@ -84,6 +80,8 @@ def test_the_api_server_accepts_what_the_chart_renders(cluster, folder, name):
     stack, chart = RELEASES[name]
     objects = render(cluster, folder, stack, chart)
     assert of_kind(objects, "DaemonSet", "Deployment")
+    if of_kind(objects, "VolumeSnapshotClass"):
+        define(cluster, render(cluster, folder, stack, snapshot_chart(stack)), chart.namespace)
     define(cluster, objects, chart.namespace)
 
     for place in {item["metadata"].get("namespace", chart.namespace) for item in objects}:
