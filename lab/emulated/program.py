@@ -1,4 +1,4 @@
-"""A Pulumi program that prepares the first node of `stack.json`, and stops short of Kubernetes."""
+"""A Pulumi program that prepares the pool `own` of `stack.json`, and stops short of Kubernetes."""
 
 import json
 from pathlib import Path
@@ -14,7 +14,7 @@ REBOOT_SECONDS = 1200
 
 def main() -> None:
     stack = Stack.model_validate(json.loads(Path("stack.json").read_text()))
-    node = stack.nodes[0]
+    [node] = (node for node in stack.nodes if node.pool_name == "own")
     whole = host_spec(stack, "emulated", node, {})
     spec = {"cluster": whole["cluster"], "node": whole["node"], **additions_to(stack, node).host_sections}
     secrets = {"authority": "none", "files": json.loads(Path("files.json").read_text())}

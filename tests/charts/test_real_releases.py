@@ -3,6 +3,12 @@
 from lab.cluster import Cluster
 from lab.site import HostSpec, Lab
 
+# The real one needs a kernel of the host's own.
+EMPTY_NFS_CLIENT = """
+mkdir -p /tmp/nfs/DEBIAN; cd /tmp
+printf 'Package: nfs-common\\nVersion: 1\\nArchitecture: all\\n' > nfs/DEBIAN/control
+dpkg-deb --build nfs; dpkg --install nfs.deb
+"""
 SOURCES = {
     "democraticCsi": "democratic-csi",
     "snapshotController": "snapshot-controller",
@@ -15,6 +21,7 @@ SOURCES = {
 def test_they_install_in_one_up_and_leave_in_the_next(folder):
     with Lab([HostSpec("cp-1")]) as lab:
         cluster = Cluster(lab)
+        lab.hosts["cp-1"].run(EMPTY_NFS_CLIENT)
         settings = {"pools": {"control": {"role": "control-plane", "nodes": cluster.nodes("cp-1")}}}
         parked = {"nas-1": {"address": lab.spare_address(), "parked": True}}
         nas = {"role": "storage", "zfs": {"disks": ["/dev/disk/by-id/a"]}, "nodes": parked}
