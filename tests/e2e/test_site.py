@@ -19,7 +19,7 @@ from lab.site import HostSpec, Lab
 
 from .stories import STORY, apply, pulse, settle
 
-pytestmark = STORY
+pytestmark = [*STORY, pytest.mark.long]
 
 PYTHON = "docker.io/library/python:3"
 NODES = ("cp-1", "cpu-1")
