@@ -6,7 +6,7 @@ from lab.site import HostSpec, Lab
 # The real one needs a kernel of the host's own.
 EMPTY_NFS_CLIENT = """
 mkdir -p /tmp/nfs/DEBIAN; cd /tmp
-printf 'Package: nfs-common\\nVersion: 1\\nArchitecture: all\\n' > nfs/DEBIAN/control
+printf 'Package: nfs-common\\nVersion: 1:2.8\\nArchitecture: all\\n' > nfs/DEBIAN/control
 dpkg-deb --build nfs; dpkg --install nfs.deb
 """
 SOURCES = {
