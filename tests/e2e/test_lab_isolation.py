@@ -102,7 +102,7 @@ class TestHosts:
             f"{net}.0/24" for net in network.SUBNETS.values()
         }
         links = {link["ifname"]: link for link in site("-d", "link")}
-        peers = {entry["id"]: entry.get("name", "") for entry in site("netns", "list")}
+        peers = {entry["id"]: entry.get("name", "") for entry in site("netns", "list") if "id" in entry}
         cables = [link for link in links.values() if "link_netnsid" in link]
         assert len(cables) == 8
         assert all(peers[cable["link_netnsid"]].startswith(network.PREFIX) for cable in cables)
@@ -149,11 +149,12 @@ class TestHosts:
         host.run(
             "swapoff -a; modprobe vxlan; sysctl net.ipv4.ip_forward=1; echo tun > /etc/modules-load.d/a.conf"
         )
-        host.run("echo fs.inotify.max_user_watches=5 > /etc/sysctl.d/a.conf")
+        # The private copy is a plain file, where a shorter value would leave the old one's tail.
+        host.run("echo fs.inotify.max_user_watches=87654321 > /etc/sysctl.d/a.conf")
         ssh(lab, host, "sudo systemctl reboot")
         eventually(lambda: ssh(lab, host, BOOT_ID).stdout not in ("", before))
         state = "ls /sys/module; sysctl -n net.ipv4.ip_forward fs.inotify.max_user_watches; swapon | wc -l"
-        assert ssh(lab, host, f"sudo sh -c '{state}'").stdout.split() == ["tun", "0", "5", "2"]
+        assert ssh(lab, host, f"sudo sh -c '{state}'").stdout.split() == ["tun", "0", "87654321", "2"]
         host.run("sed -i /swap.img/d /etc/fstab")
         host.reboot()
         assert host.run("swapon --show").stdout == ""
