@@ -29,6 +29,7 @@ def settings(cluster):
     absent = f"{cluster.lab.files_url}/absent"
     return {
         "platforms": ["gshare"],
+        "network": {"ingress": {"expose": "none"}},  # Traefik has a story of its own.
         "site": {"apt": {"criu": {"url": absent}}, "cudaCheckpoint": absent},
         "pools": {
             "control": {"role": "control-plane", "nodes": cluster.nodes("cp-1")},
