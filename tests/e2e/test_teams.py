@@ -104,7 +104,7 @@ def as_user(cluster, name, *arguments, input=""):
 
 def start(cluster, team, name, gpus, pool=None, priority=None, **spec):
     spec |= {"nodeSelector": {POOL: pool} if pool else {}, "priorityClassName": priority}
-    manifest = json.dumps(pod(name, "sleep 1d", {GPU: gpus}, **spec))
+    manifest = json.dumps(pod(name, "sleep 1d", {GPU: gpus} if gpus else {}, **spec))
     return as_user(cluster, team, "create", "-f", "-", input=manifest)
 
 
