@@ -7,31 +7,23 @@ from typing import Any
 import pulumi
 import pulumi_kubernetes as k8s
 
+from .additions import additions_to
 from .config.classes import shared_classes
-from .config.inventory import Node
 from .config.modes import MODES, modes_in, uses_operator
 from .config.networks import exposure, uses_multus
 from .config.stack import Stack
-from .gpu import hami
-from .gpu import host_spec as container_hosts
-from .gpu import nodes as container_nodes
 from .gpu.feature import ContainerGpus
 from .inputs import Inputs
 from .kube.downloads import SourceError
 from .kube.feature import Target
-from .network import secondary
+from .kube.releases import recovery_hooks
 from .network.feature import PodNetwork, SecondaryNetworks, WaysIn
 from .nodes.fleet import Fleet
-from .nodes.member_spec import Additions
 from .outputs import namespace_output
-from .platforms import gshare
 from .platforms.cosmicac import CosmicAcManager
-from .storage import nodes as storage_nodes
 from .storage.feature import SharedStorage
 from .storage.local_path import LocalPath
 from .summary import summarise
-from .virtualization import host_spec as vm_hosts
-from .virtualization import nodes as vm_nodes
 from .virtualization.feature import VirtualMachines
 from .virtualization.operator import operator_values
 from .workloads.namespaces import Workloads
@@ -73,12 +65,13 @@ class GpuCluster(pulumi.ComponentResource):
             opts=pulumi.ResourceOptions(parent=self, depends_on=fleet.control_planes),
         )
 
-        api = Target(stack, self, prefix, self.provider, tuple(fleet.control_planes), fleet.identity)
+        hooks = recovery_hooks(prefix, fleet.kubeconfig)
+        api = Target(stack, self, prefix, self.provider, tuple(fleet.control_planes), fleet.identity, hooks)
         try:
             features, needed_by_hami = self._features(stack, fleet, api)
         except SourceError as error:
             raise pulumi.RunError(str(error)) from None  # Which Pulumi shows without a traceback.
-        fleet.add_workers({"hami": needed_by_hami})
+        fleet.add_workers({"hami": needed_by_hami}, features)
         fleet.verify(after=features)
         self.register_outputs({})
 
@@ -142,20 +135,3 @@ class GpuCluster(pulumi.ComponentResource):
             classes = {name: info.access_mode for name, info in self.outputs.storage_classes.items()}
             features.append(VirtualMachines(stack, pods, classes, basics))
         return features, needed_by_hami
-
-
-def additions_to(stack: Stack, node: Node) -> Additions:
-    return Additions(
-        host_sections={
-            name: section
-            for feature in (container_hosts, vm_hosts, storage_nodes, secondary)
-            for name, section in feature.host_sections(stack, node).items()
-        },
-        public_keys=storage_nodes.public_keys(node),
-        mode_labels=container_nodes.node_labels(stack, node) | vm_nodes.node_labels(stack, node),
-        labels=gshare.node_labels(stack, node),
-        taints=(*gshare.node_taints(stack, node), *storage_nodes.node_taints(stack, node)),
-        offers=container_nodes.offers(stack, node) | vm_nodes.offers(stack, node),
-        uncounted=vm_nodes.uncounted(stack, node),
-        plugin=hami.plugin_on(stack, node),
-    )

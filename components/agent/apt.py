@@ -14,6 +14,7 @@ from .network import skips_proxy
 from .step import Change, Impact
 
 LOCK_PATIENCE = 900
+OPTIONS = ("-o", "Dpkg::Options::=--force-confold", "-o", "Acquire::Retries=3")
 _LOCKS = ("/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/lib/apt/lists/lock")
 _LOCKED = re.compile(r"Could not get lock|Unable to (acquire|lock)|locked by another process")
 # needrestart would restart services after an install, and nobody could answer debconf.
@@ -105,19 +106,36 @@ def update(host: Host) -> None:
 
 
 def install(host: Host, wanted: Sequence[str]) -> None:
-    if any(host.path("/var/lib/dpkg/updates").glob("[0-9]*")):
-        patiently(host, "dpkg", "--configure", "-a", "--force-confold")  # An earlier run was cut short.
+    finish_interrupted(host)
     update(host)
     try:
         patiently(
             host,
             *("apt-get", "install", "-y", "-qq", "--no-install-recommends", "--no-remove"),
             *("--allow-downgrades", "--allow-change-held-packages"),
-            *("-o", "Dpkg::Options::=--force-confold", "-o", "Acquire::Retries=3", "--", *wanted),
+            *(*OPTIONS, "--", *wanted),
         )
     except Refusal:
         host.remove(_LISTS_ARE_FRESH)  # The cure may be a package that the repository gains.
         raise
+
+
+def upgrade(host: Host) -> None:
+    """All that is not held. A new kernel is a new package, and nothing is removed."""
+    finish_interrupted(host)
+    update(host)
+    patiently(host, "apt-get", "upgrade", "-y", "-qq", "--with-new-pkgs", "--no-install-recommends", *OPTIONS)
+
+
+def offered(host: Host, package: str) -> list[str]:
+    """The versions of a package that apt could install, the newest first."""
+    update(host)
+    rows = (line.split("|") for line in host.run("apt-cache", "madison", package).splitlines())
+    return [
+        row[1].strip()
+        for row in rows
+        if len(row) == 3 and row[0].strip() == package and not row[2].rstrip().endswith("Sources")
+    ]
 
 
 def finish_interrupted(host: Host) -> None:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 
 from . import kubeadm
-from .api import PKI, as_guest, as_kubelet
+from .api import PKI, as_guest, as_kubelet, kubectl, readiness
 from .errors import Refusal
 from .host import Host
 from .record import Record, digest
@@ -16,8 +16,8 @@ _PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 _SERVING_FILES = (f"{PKI}/apiserver.crt", f"{PKI}/apiserver.key")
 
 
-def is_ready(host: Host, address: str) -> bool:
-    return as_guest(host, address).ask("GET", "/readyz").status == 200
+def is_ready(host: Host, address: str, timeout: float = 0) -> bool:
+    return as_guest(host, address).await_status("/readyz", 200, timeout=timeout).status == 200
 
 
 def require_api(host: Host, address: str, timeout: float = 45) -> None:
@@ -33,26 +33,30 @@ def require_api(host: Host, address: str, timeout: float = 45) -> None:
 def digests(spec: Spec) -> dict[str, str]:
     cluster = spec["kubeadm"]
     return {
-        "cluster": digest(cluster),
+        "cluster": digest({**cluster, "kubernetesVersion": None}),  # That is for an upgrade to change.
         "names": digest(cluster["apiServer"]["certSANs"]),
         "etcd": digest(cluster.get("etcd")),
         "proxy": digest(spec["kubeProxy"]),
     }
 
 
+def edited(spec: Spec, record: Record) -> set[str]:
+    return {part for part, value in digests(spec).items() if record.control_plane.get(part) != value}
+
+
 def reconfigure(host: Host, spec: Spec, record: Record) -> None:
     """Apply what the stack changed since this control plane last ran kubeadm."""
-    edited = {part for part, value in digests(spec).items() if record.control_plane.get(part) != value}
+    parts = edited(spec, record)
     documents = kubeadm.init_documents(spec, spec["registration"])
 
     def phase(*name: str) -> None:
         kubeadm.run(host, documents, "init", "phase", *name)
 
-    if "cluster" in edited:
+    if "cluster" in parts:
         say(host, "control plane: apply the new configuration")
-        _rewrite_pods(host, spec["node"], edited, phase)
+        _rewrite_pods(host, spec["node"], parts, phase)
         phase("upload-config", "kubeadm")
-    if "proxy" in edited:
+    if "proxy" in parts:
         say(host, "kube-proxy: apply the new configuration")
         phase("addon", "kube-proxy")
         # The same annotation from each control plane restarts the pods once.
@@ -61,25 +65,22 @@ def reconfigure(host: Host, spec: Spec, record: Record) -> None:
                 "template": {"metadata": {"annotations": {"gpucluster.io/config": digests(spec)["proxy"]}}}
             }
         }
-        host.run(
-            *("kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", "--namespace=kube-system"),
-            *("patch", "daemonset", "kube-proxy", "--patch", json.dumps(change)),
-        )
+        kubectl(host, "patch", "daemonset", "kube-proxy", "--patch", json.dumps(change))
     record.control_plane = digests(spec)
     record.save(host)
 
 
-def _rewrite_pods(host: Host, node: Spec, edited: set[str], phase: Callable[..., None]) -> None:
+def _rewrite_pods(host: Host, node: Spec, parts: set[str], phase: Callable[..., None]) -> None:
     """Put the old files back if the new ones do not work: undoing the edit would not run this again."""
     manifests = {pod: f"{_MANIFESTS}/{pod}.yaml" for pod in _PODS}
     before = {path: host.read(path) for path in (*manifests.values(), *_SERVING_FILES)}
     running = {pod: _ready_hash(host, node, pod) for pod in _PODS}
     try:
-        if "names" in edited:
+        if "names" in parts:
             for path in _SERVING_FILES:
                 host.remove(path)
             phase("certs", "apiserver")  # The API server reloads it by itself.
-        if "etcd" in edited:
+        if "etcd" in parts:
             phase("etcd", "local")
         phase("control-plane", "all")
         replaced = [pod for pod, path in manifests.items() if host.read(path) != before[path]]
@@ -107,9 +108,6 @@ def _ready_hash(host: Host, node: Spec, pod: str) -> str | None:
     if answer.status != 200:
         return None
     found = answer.json()
-    conditions = {item["type"]: item["status"] for item in found["status"].get("conditions", [])}
     return (
-        found["metadata"]["annotations"]["kubernetes.io/config.hash"]
-        if conditions.get("Ready") == "True"
-        else None
+        found["metadata"]["annotations"]["kubernetes.io/config.hash"] if readiness(found) == "True" else None
     )

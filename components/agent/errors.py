@@ -14,3 +14,7 @@ class CommandFailed(Refusal):
 
 class Rebooting(Exception):
     """The host is going down. The same command goes on once it is back."""
+
+
+class Abandoned(Refusal):
+    """The run that asked for a change has ended. Nothing is wrong with the node."""

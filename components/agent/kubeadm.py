@@ -5,7 +5,7 @@ import json
 import time
 from typing import Any
 
-from .api import API_NAME, API_PORT, PKI, as_guest, as_kubelet
+from .api import API_NAME, API_PORT, PKI, as_guest, as_kubelet, readiness
 from .errors import Refusal
 from .host import SECRETS_DIR, Host
 from .ownership import secret
@@ -28,7 +28,7 @@ PKI_FILES = {
 _LARGEST_CLOCK_SKEW = 300
 _LEFT_BY_AN_EARLIER_TRY = [
     *(f"Port-{port}" for port in (6443, 10250, 10257, 10259, 2379, 2380)),
-    *(f"DirAvailable--{folder}" for folder in ("var-lib-etcd", "etc-kubernetes-manifests")),
+    "DirAvailable--etc-kubernetes-manifests",
     *(
         f"FileAvailable--etc-kubernetes-{name}"
         for name in (
@@ -39,13 +39,13 @@ _LEFT_BY_AN_EARLIER_TRY = [
 ]
 
 
-def run(host: Host, documents: list[Spec], *arguments: str) -> None:
+def run(host: Host, documents: list[Spec], *arguments: str) -> str:
     path = f"{SECRETS_DIR}/kubeadm.yaml"
     host.write(
         path, "\n---\n".join(json.dumps(document, ensure_ascii=False) for document in documents), 0o600
     )
     try:
-        host.run("kubeadm", *arguments, "--config", path, timeout=1800)
+        return host.run("kubeadm", *arguments, "--config", path, timeout=1800)
     finally:
         host.remove(path)
 
@@ -62,6 +62,10 @@ def init_documents(spec: Spec, registration: Spec) -> list[Spec]:
     return [init, spec["kubeadm"], spec["kubeProxy"]]
 
 
+def etcd_folder(spec: Spec) -> str:
+    return str(spec["kubeadm"].get("etcd", {}).get("local", {}).get("dataDir", "/var/lib/etcd"))
+
+
 def registration_of(spec: Spec, labels: Spec, resuming: bool) -> dict[str, Any]:
     registration = dict(spec["registration"])
     if labels:
@@ -70,7 +74,8 @@ def registration_of(spec: Spec, labels: Spec, resuming: bool) -> dict[str, Any]:
         registration["kubeletExtraArgs"] = [*others, {"name": "node-labels", "value": given}]
     ignored = registration.get("ignorePreflightErrors", [])
     if resuming and "all" not in ignored:
-        registration["ignorePreflightErrors"] = [*ignored, *_LEFT_BY_AN_EARLIER_TRY]
+        data = [f"DirAvailable-{etcd_folder(spec).replace('/', '-')}"] if "kubeadm" in spec else []
+        registration["ignorePreflightErrors"] = [*ignored, *data, *_LEFT_BY_AN_EARLIER_TRY]
     return registration
 
 
@@ -110,6 +115,20 @@ def check_way_in(host: Host, is_control_plane: bool) -> None:
         raise Refusal(
             f"this host's clock is {abs(skew):.0f} s {'ahead of' if skew > 0 else 'behind'} the control "
             "plane's, so certificates would fail. Turn on time synchronisation on both."
+        )
+
+
+def await_free_name(host: Host, name: str) -> None:
+    """A reinstalled host takes over its Node, once the cluster has noticed that the old kubelet is gone."""
+    api = as_guest(host, token=secret(host, "join-token"))
+
+    def is_free() -> bool:
+        answer = api.ask("GET", f"/api/v1/nodes/{name}")
+        return answer.status != 200 or readiness(answer.json()) != "True"
+
+    if not host.wait_for(is_free, timeout=150, pause=2):
+        raise Refusal(
+            f'another machine is the node "{name}", and is Ready. Check the address, or switch that one off.'
         )
 
 

@@ -1,28 +1,27 @@
 """The agent's actions. Each takes its request as JSON on standard input."""
 
-import fcntl
 import json
 import os
-import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
-from . import etcd, ownership
+from . import adoption, certificates, etcd, ownership, restore, snapshots
 from .errors import REBOOTING, Rebooting, Refusal
 from .host import AGENT_PATH, Host
 from .membership import become_member
-from .record import SPEC_PATH, is_member, load_record
+from .record import SPEC_PATH, is_member, load_record, stored_spec
 from .report import log_to_file, say
 from .reset import reset
-from .runner import Runner, stored_spec
+from .runner import Runner
+from .session import alone_and_detached
 from .step import Spec
 from .steps.order import STEPS
 from .steps.registries import Registries
 
 COPY_PREFIX = ".gpucluster-agent-"
-_DEADLINE_MINUTES = 90
 
 
 def _take_secrets(host: Host, request: Spec) -> None:
@@ -40,6 +39,17 @@ def _prepare(host: Host, spec: Spec) -> None:
             "cloud-init", "status", "--wait", timeout=900
         )  # It installs packages and edits files too.
     Runner(host, spec, record, STEPS).prepare()
+    say(host, f"prepared at {time.time():.3f}")  # A new output has `member` run too.
+
+
+def _run_job(host: Host, name: str) -> None:
+    if name == "snapshots":
+        if is_member(host, load_record(host)):
+            snapshots.take_scheduled(host, stored_spec(host))
+        return
+    with alone_and_detached():
+        if is_member(host, load_record(host)):
+            certificates.renew_if_due(host, stored_spec(host))
 
 
 _ACTIONS: dict[str, Callable[[Host, Spec], object]] = {
@@ -50,7 +60,14 @@ _ACTIONS: dict[str, Callable[[Host, Spec], object]] = {
     "member": become_member,
     "remove-etcd-member": etcd.remove_member,
     "reset": reset,
+    "snapshot": snapshots.hand_over,
+    "require-bare": restore.require_bare,
+    "stage-restore": restore.stage,
+    "compare": adoption.compare,
+    "permit-adoption": adoption.permit,
 }
+# These change nothing, so they need not wait for a run that does.
+_READERS = ("snapshot", "compare")
 
 
 def main(argv: Sequence[str]) -> int:
@@ -63,10 +80,13 @@ def main(argv: Sequence[str]) -> int:
             # Without the lock: a run that holds it may be waiting for this very unit.
             Runner(host, stored_spec(host), load_record(host), STEPS).restore(argv[2])
             return 0
+        if action == "job":
+            _run_job(host, argv[2])
+            return 0
         request = json.loads(sys.stdin.buffer.read())
         node = request["node"]
         place = f"{node if isinstance(node, str) else node['name']}: "
-        with _alone_and_detached():
+        with nullcontext() if action in _READERS else alone_and_detached():
             answer = _ACTIONS[action](host, request)
             if action == "secrets":
                 _install(host, archive)
@@ -81,21 +101,6 @@ def main(argv: Sequence[str]) -> int:
         say(host, f"{place}{error}", descriptor=2)
         return 1
     return 0
-
-
-@contextmanager
-def _alone_and_detached() -> Iterator[None]:
-    """Work outlives its connection, so a retry waits for it, and a deadline ends it."""
-
-    def give_up(*_: object) -> None:
-        raise Refusal(f"gave up after {_DEADLINE_MINUTES} minutes. See /var/log/gpucluster.log on the host.")
-
-    signal.signal(signal.SIGHUP, lambda *_: None)
-    signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(_DEADLINE_MINUTES * 60)
-    with open(os.open("/run/gpucluster.lock", os.O_WRONLY | os.O_CREAT, 0o600), "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
 
 
 def _install(host: Host, archive: Path) -> None:

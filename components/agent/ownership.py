@@ -5,7 +5,7 @@ from typing import Any
 
 from .errors import Refusal
 from .host import SECRETS_DIR, STATE_DIR, Host
-from .record import KUBELET_CONF, PERMIT_PATH, Record, load_record
+from .record import ADOPTION_PATH, KUBELET_CONF, PERMIT_PATH, SNAPSHOT_PATH, Record, load_record
 from .step import Spec
 
 _KUBERNETES_TRACES = (KUBELET_CONF, "/etc/kubernetes/manifests/kube-apiserver.yaml", "/var/lib/etcd/member")
@@ -61,10 +61,17 @@ def read_identity(host: Host, request: Spec) -> dict[str, Any]:
     """The cluster's CAs and keys if this control plane has them; nothing if it is bare."""
     record = load_record(host)
     check_owner(host, record, request["cluster"], request["node"])
-    if not record.is_bound:
+    restores = host.exists(SNAPSHOT_PATH)
+    if not record.is_bound and not restores:
         return {}
     if not host.exists(f"{SECRETS_DIR}/ca.key"):
         raise Refusal("this host is a worker of the cluster, and a node cannot change its role.")
+    # A stack made by mistake, from an old file, would otherwise remove the nodes that its file lacks.
+    if not restores and not host.exists(ADOPTION_PATH):
+        raise Refusal(
+            "this host runs the cluster already, and the stack's state does not know it. Check the backend "
+            "with `pulumi whoami -v`. If the state is lost, run `gpucluster adopt`. Nothing was changed."
+        )
     return {name: secret(host, name) for name in request["files"]}
 
 

@@ -11,6 +11,20 @@ from .step import Reboot
 from .system import boot_id
 
 _LONGEST_SHUTDOWN = 600
+_OWED = "/run/gpucluster/reboot-owed"
+
+
+def owe_reboot(host: Host, section: str) -> None:
+    """For a need that the host itself does not show. The next boot forgets it."""
+    host.write(f"{_OWED}/{section}", "")
+
+
+def owes_reboot(host: Host, section: str) -> bool:
+    return host.exists(f"{_OWED}/{section}")
+
+
+def forgive_reboot(host: Host, section: str) -> None:
+    host.remove(f"{_OWED}/{section}")
 
 
 def stop_if_going_down(host: Host, record: Record) -> None:

@@ -7,9 +7,15 @@ from typing import Any
 
 from .errors import Refusal
 from .host import STATE_DIR, Host
+from .step import Spec
 
 RECORD_PATH = f"{STATE_DIR}/record.json"
 SPEC_PATH = f"{STATE_DIR}/spec.json"
+"""What is in force, and what the units at boot go by."""
+PREPARED_PATH = f"{STATE_DIR}/prepared.json"
+"""What the stack wants. On a member, parts of it wait for the node's turn."""
+ADOPTION_PATH = f"{STATE_DIR}/adoption-permit"
+SNAPSHOT_PATH = f"{STATE_DIR}/restore.db.gz"
 PERMIT_PATH = f"{STATE_DIR}/init-permit"
 FORMAT = 1
 KUBELET_CONF = "/etc/kubernetes/kubelet.conf"
@@ -28,11 +34,14 @@ class Record:
     """Settings that a member cannot change, by their key in the stack file."""
     applied: dict[str, str] = field(default_factory=dict)
     """The digest of each section as it was last applied in full."""
-    unsettled: list[str] = field(default_factory=list)
-    """Sections whose disruptive change began and was not seen to work."""
+    version: str = ""
+    """Of Kubernetes."""
+    use: str | None = ""
+    """The GPU mode, with what of it cannot change under running pods. None in the middle of a switch."""
+    outage: dict[str, Any] = field(default_factory=dict)
+    """A change that has begun, and has not been seen to work."""
     control_plane: dict[str, str] = field(default_factory=dict)
     """Digests of what kubeadm was last given."""
-    labels: list[str] = field(default_factory=list)
     reboot: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -57,6 +66,14 @@ def load_record(host: Host) -> Record:
             f"{RECORD_PATH} is damaged ({error}), so it is not known whose host this is. "
             "Restore the file from a backup. Nothing was changed on this host."
         ) from None
+
+
+def stored_spec(host: Host, path: str = SPEC_PATH) -> Spec:
+    text = host.read(path)
+    if text is None:
+        raise Refusal(f"{path} is gone. Raise this node's `generation` to prepare the host again.")
+    spec: Spec = json.loads(text)
+    return spec
 
 
 def is_member(host: Host, record: Record) -> bool:

@@ -1,17 +1,23 @@
-"""Runs the steps: all of them on a new host, and on a member only what the stack asked for."""
+"""Runs the steps: all of them on a new or drained host, and under running pods only what was asked for."""
 
 import json
 from collections.abc import Sequence
+from functools import cached_property
 
+from . import skew
 from .errors import Refusal
 from .host import Host
 from .reboot import reboot, stop_if_going_down
-from .record import SPEC_PATH, Record, digest, is_member
+from .record import PREPARED_PATH, SPEC_PATH, Record, digest, is_member, stored_spec
 from .report import say, warn
 from .step import Change, Impact, Note, Reboot, Spec, Step
 
 _REJOIN = "take the node out of the file, run `pulumi up`, and add it again"
-_PER_NODE = ("role", "address", "gpu.mode", "gpu.profile", "containerd.dataFolder")
+_PER_NODE = ("role", "address", "containerd.dataFolder")
+# A drained worker holds no data of Kubernetes', and the API server serves kubelets this much older.
+KUBELET_SKEW = 3
+
+Disruption = Change | Reboot
 
 
 class Runner:
@@ -19,31 +25,36 @@ class Runner:
         self.host, self.spec, self.record, self.kinds = host, spec, record, kinds
         host.proxy = dict(spec.get("site", {}).get("proxy", {}))
         self.steps = [kind(host, spec) for kind in kinds if kind.section in spec]
+        self._use: str = spec["node"].get("use", "")
+        self._version: str = spec.get("kubernetes", {}).get("version", "")
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self.spec["node"].get("held"))
+
+    @property
+    def is_switching(self) -> bool:
+        return self.record.use != self._use
+
+    @property
+    def is_upgrading(self) -> bool:
+        return self.record.version != self._version
 
     def prepare(self) -> None:
         """Bring a new host up to the point of joining. On a member, change only what nobody notices."""
         stop_if_going_down(self.host, self.record)
         member = is_member(self.host, self.record)
-        self._refuse(self._fixed_settings_changed())
+        self._refuse(self._impossible_edits() if member else [])
         self._refuse([problem for step in self.steps for problem in step.problems()])
-        if member:
+        self._store(PREPARED_PATH, self.spec)
+        if not member:
+            self.converge()
+        elif not self.is_switching:  # Even a blacklist must wait until the old mode's plugins are gone.
             self._prepare_member()
-        else:
-            self._prepare_new_host()
 
-    def restart_what_changed(self) -> None:
-        """On a member, make the disruptive changes of the sections that the stack changed."""
-        self._undo_dropped_sections()
-        for step in self.steps:
-            if self._is_asked_for(step) and self._disruptions(step):
-                self._settle(step)
-        self._record_applied()
-
-    def labels(self) -> dict[str, str]:
-        return {key: value for step in self.steps for key, value in step.labels().items()}
-
-    def _prepare_new_host(self) -> None:
-        self._store_spec()
+    def converge(self) -> None:
+        """On a host without workloads: all changes, and one reboot for those that need it."""
+        self._store(SPEC_PATH, self.spec)
         self._undo_dropped_sections()
         # Noted early, so that a step is undone even if the run fails and its section is then dropped.
         self.record.applied = {step.section: "" for step in self.steps}
@@ -57,37 +68,54 @@ class Runner:
             step.verify()
         self._record_applied()
 
+    def reasons_to_drain(self) -> list[str]:
+        if self.is_switching:
+            return [f"a switch to {self._use or 'no GPU mode'}"]
+        upgrade = [f"Kubernetes {self._version}"] if self.is_upgrading else []
+        return upgrade + [_describe(finding) for finding in self._asked_for if not _is_restart(finding)]
+
+    def reasons_to_restart(self) -> list[str]:
+        return [_describe(finding) for finding in self._asked_for if _is_restart(finding)]
+
+    def restart_what_changed(self) -> None:
+        """Under running pods, make the changes of the sections that the stack changed."""
+        self._store(SPEC_PATH, self.spec)
+        self._undo_dropped_sections()
+        for step in self.steps:
+            if self._is_asked_for(step) and self._disruptions(step):
+                # If this fails, going back to the old settings is asked for too.
+                self.record.applied[step.section] = ""
+                self.record.save(self.host)
+                self._apply(step)
+                step.verify()
+        self._record_applied()
+
+    def labels(self) -> dict[str, str]:
+        return {key: value for step in self.steps for key, value in step.labels().items()}
+
+    def restore(self, section: str) -> None:
+        """Apply one section again, such as at boot, where what it set up went with the last kernel."""
+        for step in self.steps:
+            if step.section == section:
+                self._refuse(list(step.problems()))
+                self._apply(step)
+
     def _prepare_member(self) -> None:
         disruptions = {step: self._disruptions(step) for step in self.steps}
-        self._refuse(
-            [
-                f"{_describe(finding)} would cost this node its workloads, and this release does not drain "
-                f"a node to change it. Undo the edit; or {_REJOIN}."
-                for step, findings in disruptions.items()
-                for finding in findings
-                if self._is_asked_for(step) and not _is_restart(finding)
-            ]
-        )
-        self._store_spec()
+        waiting = {step.section for step, findings in disruptions.items() if findings}
+        # A boot before the node's turn must restore the devices that its workloads know.
+        before = stored_spec(self.host) if self.host.exists(SPEC_PATH) else self.spec
+        in_force = {key: value for key, value in self.spec.items() if key not in waiting}
+        self._store(SPEC_PATH, {**before, **in_force})
         for step, findings in disruptions.items():
             if not findings:
                 self._apply(step)
-            elif step.section in self.record.unsettled:
-                # After a failed update, Pulumi sees no change in `member` when the edit is undone.
-                self._settle(step)
             elif not self._is_asked_for(step):
-                cure = "Raise this node's `generation` to allow it"
-                if not all(_is_restart(finding) for finding in findings):
-                    cure = f"Drain the node and do it by hand; or {_REJOIN}"
-                warn(self.host, f"left undone, as it would disturb the node: {_describe(*findings)}. {cure}.")
-
-    def _settle(self, step: Step) -> None:
-        self.record.unsettled = sorted({*self.record.unsettled, step.section})
-        self.record.save(self.host)
-        self._apply(step)
-        step.verify()
-        self.record.unsettled.remove(step.section)
-        self.record.save(self.host)
+                warn(
+                    self.host,
+                    f"left undone, as it would disturb the node: {_describe(*findings)}. "
+                    "Raise this node's `generation` to allow it.",
+                )
 
     def _apply(self, step: Step) -> list[Reboot]:
         wishes = []
@@ -101,8 +129,16 @@ class Runner:
                 wishes.append(finding)
         return wishes
 
+    @cached_property
+    def _asked_for(self) -> list[Disruption]:
+        if self.is_switching:
+            return []
+        return [
+            finding for step in self.steps if self._is_asked_for(step) for finding in self._disruptions(step)
+        ]
+
     @staticmethod
-    def _disruptions(step: Step) -> list[Change | Reboot]:
+    def _disruptions(step: Step) -> list[Disruption]:
         return [
             finding
             for finding in step.findings()
@@ -113,16 +149,21 @@ class Runner:
         edited = self.record.applied.get(step.section) != digest(step.settings)
         return edited or self.record.generation != self.spec["node"]["generation"]
 
-    def _fixed_settings_changed(self) -> list[str]:
-        if not is_member(self.host, self.record):
-            return []
-        return [
+    def _impossible_edits(self) -> list[str]:
+        problems = [
             f'`{key}` is now "{self.spec["fixed"].get(key, "unset")}", but this node joined with '
-            f'"{joined_with}", and this release cannot change that on a live node. Put the old value back'
+            f'"{joined_with}", and that cannot change on a live node. Put the old value back'
             + (f"; or {_REJOIN}." if key in _PER_NODE else ".")
             for key, joined_with in self.record.fixed.items()
             if self.spec["fixed"].get(key) != joined_with
         ]
+        if self.is_upgrading:
+            minors = 1 if self.spec["node"]["role"] == "control-plane" else KUBELET_SKEW
+            if objection := skew.objection("Kubernetes", self.record.version, self._version, minors):
+                problems.append(objection)
+        if self.is_held and self.is_switching and self.record.use is not None:
+            problems.append("its pool has `hold`, so the node cannot switch its mode. Undo one of the two.")
+        return problems
 
     def _undo_dropped_sections(self) -> None:
         for kind in reversed(self.kinds):
@@ -130,13 +171,14 @@ class Runner:
                 say(self.host, f"{kind.section}: no longer wanted")
                 kind.undo(self.host)
 
-    def _store_spec(self) -> None:
-        self.host.write(SPEC_PATH, json.dumps(self.spec, indent=2) + "\n", 0o600)
+    def _store(self, path: str, spec: Spec) -> None:
+        self.host.write(path, json.dumps(spec, indent=2) + "\n", 0o600)
 
     def _record_applied(self) -> None:
         self.record.applied = {step.section: digest(step.settings) for step in self.steps}
         self.record.generation = self.spec["node"]["generation"]
         self.record.fixed = dict(self.spec.get("fixed", {}))
+        self.record.use, self.record.version = self._use, self._version
         self.record.save(self.host)
 
     @staticmethod
@@ -145,27 +187,12 @@ class Runner:
             listed = problems[0] if len(problems) == 1 else "".join(f"\n  - {text}" for text in problems)
             raise Refusal(f"{listed}\nNothing was changed on this host.")
 
-    def restore(self, section: str) -> None:
-        """Apply one section again, such as at boot, where what it set up went with the last kernel."""
-        for step in self.steps:
-            if step.section == section:
-                self._refuse(list(step.problems()))
-                self._apply(step)
 
-
-def stored_spec(host: Host) -> Spec:
-    text = host.read(SPEC_PATH)
-    if text is None:
-        raise Refusal(f"{SPEC_PATH} is gone. Raise this node's `generation` to prepare the host again.")
-    spec: Spec = json.loads(text)
-    return spec
-
-
-def _is_restart(finding: Change | Reboot) -> bool:
+def _is_restart(finding: Disruption) -> bool:
     return isinstance(finding, Change) and finding.impact == Impact.RESTART
 
 
-def _describe(*findings: Change | Reboot) -> str:
+def _describe(*findings: Disruption) -> str:
     return "; ".join(
         finding.summary if isinstance(finding, Change) else f"a reboot ({finding.reason})"
         for finding in findings

@@ -1,5 +1,6 @@
 """Facts and changes that several steps share: the release, kernel modules and systemd."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -55,6 +56,17 @@ def service(host: Host, unit: str, impact: Impact = Impact.NONE) -> Iterator[Cha
     """The change that starts a unit, now and at each boot."""
     if not (host.succeeds("systemctl", "is-enabled", "--quiet", unit) and is_active(host, unit)):
         yield Change(f"start {unit}", partial(host.run, "systemctl", "enable", "--now", unit), impact)
+
+
+def stale_program(host: Host, unit: str) -> Iterator[Change]:
+    """The change that restarts a unit whose program an upgrade has replaced."""
+    process = host.attempt("systemctl", "show", "--property=MainPID", "--value", unit).stdout.strip()
+    try:
+        replaced = os.readlink(host.path(f"/proc/{process}/exe")).endswith(" (deleted)")
+    except OSError:
+        return  # It is not running.
+    if replaced:
+        yield Change(f"start the new {unit}", partial(reload_and_restart, host, unit), Impact.RESTART)
 
 
 def reload_and_restart(host: Host, unit: str) -> None:

@@ -1,15 +1,14 @@
 """`gpucluster kubeconfig`: a kubeconfig, in a file that only its owner can read."""
 
 import json
-import os
 import shlex
-import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 import yaml
 
+from .files import write_private
 from .stacks import BAD_INPUT, FINDING, FileArgument, JsonOption, StackOption, ask_pulumi, stop
 
 
@@ -45,9 +44,9 @@ def kubeconfig(
     try:
         if path.exists() and not _holds_only(path.read_text(errors="replace"), user):
             stop(f"{path} holds something else, and would be overwritten. Choose another file.", BAD_INPUT)
-        _write_private(path, text)
     except OSError as error:
         stop(f"{path} cannot be written: {error.strerror}.", BAD_INPUT)
+    write_private(path, text.encode())
     if as_json:
         typer.echo(
             json.dumps({"path": str(path), "server": cluster["server"], "proxyUrl": cluster.get("proxy-url")})
@@ -92,11 +91,3 @@ def _holds_only(text: str, user: str) -> bool:
         return not text.strip() or [entry["name"] for entry in yaml.safe_load(text)["users"]] == [user]
     except (yaml.YAMLError, KeyError, TypeError, ValueError):
         return False
-
-
-def _write_private(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(dir=path.parent)
-    with os.fdopen(descriptor, "w") as handle:
-        handle.write(text)
-    os.replace(draft, path)

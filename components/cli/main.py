@@ -2,8 +2,11 @@
 
 import typer
 
+from .adopt import adopt
+from .backup import backup
 from .bundle import bundle
 from .kubeconfig import kubeconfig
+from .restore import restore
 from .tunnel import tunnel
 from .validate import validate
 
@@ -15,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (validate, kubeconfig, tunnel, bundle):
+for command in (validate, kubeconfig, tunnel, bundle, backup, restore, adopt):
     app.command()(command)
 
 

@@ -27,6 +27,10 @@ def stop(message: str, status: int) -> NoReturn:
     raise typer.Exit(status)
 
 
+def progress(line: str) -> None:
+    typer.echo(line, err=True)
+
+
 def stack_file(file: Path | None, stack: str | None) -> Path:
     if file and not stack:
         return file
@@ -48,17 +52,18 @@ def ask_pulumi(file: Path | None, stack: str | None, *arguments: str) -> str:
             stop(f"{file} is not a stack's file, such as stacks/Pulumi.prod.yaml.", BAD_INPUT)
         stack, folder = file.stem.removeprefix("Pulumi."), file.parent
     command = ["pulumi", *arguments, *([f"--stack={stack}"] if stack else [])]
-    result = _run(command, folder, {})
+    result = _run(command, folder)
     # Pulumi asks for nothing while its output is read by a program.
     if result.returncode != 0 and _PASSPHRASE in result.stderr and sys.stdin.isatty():
-        result = _run(command, folder, {_PASSPHRASE: getpass("The stack's passphrase: ")})
+        os.environ[_PASSPHRASE] = getpass("The stack's passphrase: ")  # Kept, so that it is asked for once.
+        result = _run(command, folder)
     if result.returncode != 0:
         stop(f"`pulumi {' '.join(arguments)}` failed:\n{result.stderr.strip()}", BAD_INPUT)
     return result.stdout
 
 
-def _run(command: list[str], folder: Path | None, env: dict[str, str]) -> subprocess.CompletedProcess[str]:
+def _run(command: list[str], folder: Path | None) -> subprocess.CompletedProcess[str]:
     try:
-        return subprocess.run(command, cwd=folder, env=os.environ | env, capture_output=True, text=True)
+        return subprocess.run(command, cwd=folder, capture_output=True, text=True)
     except FileNotFoundError:
         stop("`pulumi` is not on the PATH. Install it: https://www.pulumi.com/docs/install/", BAD_INPUT)

@@ -8,9 +8,7 @@ from functools import partial
 
 import typer
 
-from ..config.load import InvalidStack, load_program_config
-from ..config.stack import Stack
-from .stacks import BAD_INPUT, FINDING, FileArgument, JsonOption, StackOption, ask_pulumi, stop
+from .stacks import BAD_INPUT, FINDING, FileArgument, JsonOption, StackOption, stop
 
 
 def tunnel(file: FileArgument = None, stack: StackOption = None, as_json: JsonOption = False) -> None:
@@ -18,8 +16,9 @@ def tunnel(file: FileArgument = None, stack: StackOption = None, as_json: JsonOp
     # Imported here, as `validate` must start quickly.
     from ..nodes.ssh import Unreachable
     from ..nodes.tunnel import Tunnel, local_address
+    from .project import Project
 
-    settings = _settings(ask_pulumi(file, stack, "config", "--json", "--show-secrets"))
+    settings = Project(file, stack).settings
     proxy_url = settings.kubernetes.proxy_url
     address = local_address(proxy_url)
     if address is None:
@@ -43,15 +42,3 @@ def tunnel(file: FileArgument = None, stack: StackOption = None, as_json: JsonOp
             asyncio.run(serve())
     except Unreachable as error:
         stop(f"No control plane can be reached: {error}.", FINDING)
-
-
-def _settings(listing: str) -> Stack:
-    entries = json.loads(listing)
-    values = {key: entry.get("value", "") for key, entry in entries.items()}
-    project = next((key.partition(":")[0] for key in values if key.lower().endswith(":pools")), "gpucluster")
-    try:
-        return load_program_config(
-            values, [key for key in values if entries[key]["secret"]], project, None
-        ).stack
-    except InvalidStack as invalid:
-        stop(str(invalid), BAD_INPUT)

@@ -10,7 +10,19 @@ from .addresses import is_host, url_of
 from .base import Section
 from .marks import Mark
 from .problems import Invalid, listed, shown
-from .types import AbsolutePath, Cidr, Count, Duration, HttpsUrl, Ipv4Address, Line, PackageName, PemBundle
+from .types import (
+    AbsolutePath,
+    Cidr,
+    Count,
+    Duration,
+    HttpsUrl,
+    Ipv4Address,
+    Line,
+    PackageName,
+    PemBundle,
+    WholeNumberText,
+    matching,
+)
 from .versions import DEFAULT_KUBERNETES, KUBERNETES_PATCHES
 
 
@@ -78,7 +90,9 @@ class Kubernetes(Section):
     install: Literal["apt", "preinstalled"] = "apt"
     """`preinstalled` only checks kubelet, kubeadm and kubectl."""
     api_address: Ipv4Address | None = None
-    """A free address, held by keepalived. Needed with several control planes."""
+    """One address for all control planes, and needed with several."""
+    api_held_by: Literal["keepalived", "load-balancer"] = "keepalived"
+    """Who answers at `apiAddress`: the control planes in turn, or your own TCP load balancer."""
     api_names: list[Annotated[str, Mark.LOWER_CASE, AfterValidator(_certificate_name)]] = []
     """More names and addresses for the API's certificate."""
     proxy_url: Annotated[str, AfterValidator(_proxy_url)] | None = None
@@ -100,6 +114,14 @@ class Containerd(Section):
     """`preinstalled` only checks the program. Its configuration is ours either way."""
     package: PackageName = "containerd"
     """The apt package."""
+    version: (
+        Annotated[
+            WholeNumberText,
+            matching(r"[12](\.[0-9]{1,3}){0,2}", "a containerd version", 'Write it like "2.2".'),
+        ]
+        | None
+    ) = None
+    """Such as `"2"`, `"2.2"` or `"2.2.1"`. Default: what the host has, or else apt's newest."""
     data_folder: AbsolutePath | None = None
     """Where images and containers are kept. Fixed once a node has joined. Default: `/var/lib/containerd`."""
     settings: dict[str, Any] = {}
@@ -107,14 +129,32 @@ class Containerd(Section):
 
 
 class Maintenance(Section):
-    max_unavailable: Annotated[Count, Mark.LATER] = 1
-    """How many nodes may be drained at once."""
+    max_unavailable: Count = 1
+    """How many workers may be out of service at once. Control planes go one at a time, and first."""
     reboot: bool = True
     """False stops a run that would reboot a host."""
     drain_timeout: Duration = "30m"
     """How long a drain may take."""
     reboot_timeout: Duration = "20m"
     """How long a host may take to come back."""
+    evict_jobs: bool = False
+    """A change evicts jobs and pods without a controller too. Otherwise it waits for their end."""
+    os_updates: (
+        Annotated[WholeNumberText, matching(r"[\w .:+-]{1,64}", "a short name", 'Write it like "2026-12".')]
+        | None
+    ) = None
+    """A name for a round of OS, kernel and driver updates, such as `"2026-12"`. A new name starts one."""
+
+
+class Backup(Section):
+    enabled: bool = True
+    """Each control plane saves snapshots of etcd."""
+    every: Duration = "6h"
+    """The time between two."""
+    keep: Count = 12
+    """How many each keeps."""
+    folder: AbsolutePath = "/var/backups/gpucluster"
+    """On each control plane. A share from another machine outlives them."""
 
 
 def seconds(duration: str) -> int:

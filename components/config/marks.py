@@ -8,5 +8,3 @@ class Mark(Enum):
     """Text that is read in lower case. Two keys of a map that differ only in case are refused."""
     KEEPS_SECRETS = auto()
     """A free-form map whose leaves may be secrets."""
-    LATER = auto()
-    """A key that is checked, but that this release does not act on."""

@@ -10,11 +10,17 @@ from .driver import Driver
 from .gpu import Gpu, HostDevice
 from .problems import Invalid, shown
 from .ssh import NodeSsh, Ssh
-from .types import HostKey, Ipv4Address, LabelKey, Labels, LabelValue, Name, Quantity
+from .types import HostKey, Ipv4Address, LabelKey, Labels, LabelValue, Name, Quantity, matching
 from .zfs import Zfs
 
 Role = Literal["control-plane", "worker", "storage"]
 Reserved = dict[Literal["cpu", "memory", "ephemeral-storage", "pid"], Quantity]
+KernelArgument = Annotated[
+    str,
+    matching(
+        r"[\w.][\w.,:=@/+-]{0,255}", "a kernel argument", "Give one in each entry, without spaces or quotes."
+    ),
+]
 
 
 class Taint(Section):
@@ -92,6 +98,10 @@ class Pool(Section):
     """Set on each node."""
     taints: list[Taint] = []
     """Set on each node."""
+    hold: bool = False
+    """Its nodes put off all that would restart, drain or reboot them, so that another pool can go first."""
+    kernel_arguments: list[KernelArgument] = []
+    """Added to the kernel line, such as `hugepages=16`."""
     gpu: Gpu | None = None
     """Each node's GPUs."""
     driver: Driver = Driver()

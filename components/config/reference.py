@@ -8,9 +8,8 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, SecretStr
 
-from .marks import Mark
 from .options import Option, options, section_in
-from .schema import LATER, stack_file_schema
+from .schema import stack_file_schema
 from .tidy import is_section, unwrap
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -60,8 +59,6 @@ def _row(option: Option, places: dict[type[BaseModel], list[str]]) -> str:
         anchor = "".join(letter for letter in places[section][0].lower() if letter.isalnum())
         key = f"[{key}](#{anchor})"
     meaning = " ".join((field.description or "").split())
-    if Mark.LATER in field.metadata:
-        meaning += f" **{LATER}**"
     default = "required" if field.is_required() else _default(field.get_default(call_default_factory=True))
     cells = (key, _kind(field.annotation), default, meaning)
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"

@@ -4,12 +4,9 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from .marks import Mark
 from .options import options
 from .settings import DEFAULT_PROJECT
 from .stack import Stack
-
-LATER = "This release checks it, but does not act on it."
 
 
 class _Generator(GenerateJsonSchema):
@@ -20,11 +17,9 @@ class _Generator(GenerateJsonSchema):
 def stack_file_schema() -> dict[str, Any]:
     model = Stack.model_json_schema(schema_generator=_Generator)
     sections = model["$defs"] | {"Stack": model}
-    for owner, key, field in {(option.owner, option.key, option.field) for option in options()}:
+    for owner, key in {(option.owner, option.key) for option in options()}:
         section = sections[owner.__name__]
         entry = section["properties"][key]
-        if Mark.LATER in field.metadata:
-            entry["description"] += f" {LATER}"
         if isinstance(entry.get("default"), dict):
             del entry["default"]
         # `type` alone is widened, as the other keywords of an object do not apply to text or null.

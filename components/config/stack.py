@@ -8,7 +8,7 @@ from .base import Section
 from .cosmicac import CosmicAc
 from .gpu import Hami, ModeName, Rdma
 from .inventory import Node, resolve_nodes
-from .kubernetes import Containerd, Kubernetes, Maintenance
+from .kubernetes import Backup, Containerd, Kubernetes, Maintenance
 from .namespaces import Namespace
 from .network import Network
 from .pools import Pool
@@ -39,7 +39,9 @@ class Stack(Section):
     ssh: Ssh = Ssh()
     """How hosts are reached."""
     maintenance: Maintenance = Maintenance()
-    """Limits on drains and reboots."""
+    """Limits on drains and reboots, and the OS's updates."""
+    backup: Backup = Backup()
+    """Scheduled snapshots of etcd."""
     network: Network = Network()
     """The CNI, ingress, load balancer and secondary networks."""
     storage: Storage = Storage()

@@ -12,6 +12,8 @@ from typing import Any
 import urllib3
 from urllib3.contrib.socks import SOCKSProxyManager
 
+from ..agent.api import readiness
+
 
 class ApiError(Exception):
     """`status` is 0 where nothing answered."""
@@ -100,9 +102,3 @@ def _tls_context(cluster: Mapping[str, str], user: Mapping[str, str]) -> ssl.SSL
 
 def is_ready(resource: Mapping[str, Any]) -> bool:
     return readiness(resource) == "True"
-
-
-def readiness(resource: Mapping[str, Any]) -> str:
-    """A Node's or a Pod's Ready condition. A node that has gone silent is `Unknown`."""
-    conditions = resource.get("status", {}).get("conditions", [])
-    return next((str(item["status"]) for item in conditions if item["type"] == "Ready"), "Unknown")

@@ -11,6 +11,7 @@ from pydantic import SecretStr
 
 from ..config.stack import Stack
 from .addon import SITE_CONFIG, Chart
+from .releases import OURS
 from .sources import chart_location, within_reach
 
 PRIVILEGED = {"pod-security.kubernetes.io/enforce": "privileged"}
@@ -28,6 +29,7 @@ class Target:
     after: tuple[pulumi.Resource, ...]
     identity: pulumi.Resource | None
     """Objects go with this resource, so that a destroy needs no API."""
+    release_hooks: pulumi.ResourceHookBinding | None = None
 
 
 class Feature(pulumi.ComponentResource):
@@ -44,6 +46,7 @@ class Feature(pulumi.ComponentResource):
             provider=self._target.provider,
             depends_on=[*self._target.after, *after],
             deleted_with=self._target.identity,
+            transformations=[_fix_field_manager],
             **more,
         )
 
@@ -59,7 +62,9 @@ class Feature(pulumi.ComponentResource):
             name=chart.release,
             namespace=chart.namespace,
             values=mark_secrets(chart.values),
-            opts=self.options(*after),
+            description=OURS,
+            replace=bool(self._target.release_hooks),
+            opts=self.options(*after, hooks=self._target.release_hooks),
             **{
                 "timeout": _HELM_TIMEOUT_SECONDS,
                 "max_history": 10,
@@ -124,6 +129,16 @@ class Feature(pulumi.ComponentResource):
             spec=mark_secrets(given["spec"]),
             opts=self.options(*after),
         )
+
+
+def _fix_field_manager(args: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult | None:
+    """The provider's is random. After a lost state, each edit would conflict with the one before."""
+    props = args.props if isinstance(args.props, dict) else vars(args.props)
+    if metadata := props.get("metadata"):
+        annotations = {**(metadata.get("annotations") or {}), "pulumi.com/patchFieldManager": "gpucluster"}
+        props["metadata"] = {**metadata, "annotations": annotations}
+        return pulumi.ResourceTransformationResult(args.props, args.opts)
+    return None
 
 
 def mark_secrets(value: Any) -> Any:

@@ -25,6 +25,7 @@ from .node import Node, Shared
 from .pki import Identity
 from .tasks.verify import SOME
 from .tokens import JoinTokens
+from .turns import Turns
 
 
 class Fleet:
@@ -57,14 +58,15 @@ class Fleet:
             known.apply(lambda identity: identity.files["ca.crt"])
         )
 
+        self._turns = Turns(stack, self.kubeconfig)
         hooks = HostHooks(prefix, seconds(stack.maintenance.reboot_timeout))
         tokens = JoinTokens(known, self.kubeconfig, founder=self._active_planes[0].name)
-        join_hooks = hooks.for_joins(tokens.arm, tokens.disarm)
+        join_hooks = hooks.for_joins(tokens.arm, tokens.disarm, self._turns.give_up)
         self._shared = Shared(stack, cluster, prefix, parent, known, hooks, join_hooks)
         self._nodes = {node.name: Node(node, additions[node.name], self._shared) for node in stack.nodes}
         self.control_planes: list[remote.Command] = []
         for node in stack.control_planes:
-            self._nodes[node.name].join(list(self.control_planes))
+            self._nodes[node.name].join(self._turns.for_control_plane(list(self.control_planes)))
             if member := self._nodes[node.name].member:
                 self.control_planes.append(member)
         _in_the_background(_warn_if_down(self.control_planes[-1], self.kubeconfig))
@@ -80,12 +82,23 @@ class Fleet:
         """With `cni: none`, add-ons would wait out their time for pods that cannot start."""
         return self._task("own-network", {}, {"kubeconfig": self.kubeconfig}, self.control_planes)
 
-    def add_workers(self, needed_by_mode: Mapping[str, Sequence[pulumi.Resource]]) -> None:
+    def add_workers(
+        self, needed_by_mode: Mapping[str, Sequence[pulumi.Resource]], add_ons: Sequence[pulumi.Resource]
+    ) -> None:
         """A GPU node joins after what its mode's plugin reads at its start."""
+        # One bad worker keeps `verify` out of the state. This then stops a destroy short of the add-ons.
+        guard = pulumi.ComponentResource(
+            "gpucluster:nodes:Protection",
+            f"{self._prefix}protection",
+            opts=pulumi.ResourceOptions(
+                parent=self._parent, depends_on=add_ons, protect=self._stack.protect or None
+            ),
+        )
+        guard.register_outputs({})
         for node in self._stack.nodes:
             if node.role != "control-plane":
                 after = [*self.control_planes, *needed_by_mode.get(node.mode or "", ())]
-                self._nodes[node.name].join(after)
+                self._nodes[node.name].join(self._turns.for_worker(node.name, after, guard, self._member))
         leaves = [node.leave for node in self._nodes.values()]
         self._teardown(leaves)
         self._roster = self._register_roster(leaves)
@@ -99,7 +112,10 @@ class Fleet:
             mode="json", exclude_defaults=True, exclude={"protect", "ssh", "retire"}
         )
         request = {
-            "nodes": {node.name: _promised(self._additions[node.name]) for node in self._active},
+            "nodes": {
+                node.name: {} if node.pool.hold else _promised(self._additions[node.name])
+                for node in self._active
+            },
             "lookup": {
                 "node": max(self._active, key=lambda node: node.role == "worker").name,
                 "name": f"kubernetes.default.svc.{self._stack.cluster_domain}",
@@ -109,17 +125,14 @@ class Fleet:
             "settings": digest(settings),
         }
         protect = self._stack.protect or None
-        # One bad worker keeps `verify` out of the state. This then stops a destroy short of the add-ons.
-        guard = pulumi.ComponentResource(
-            "gpucluster:nodes:Protection",
-            f"{self._prefix}protection",
-            opts=pulumi.ResourceOptions(parent=self._parent, depends_on=after, protect=protect),
-        )
-        guard.register_outputs({})
         after = [self._roster, self._labels, *after]
         verified = self._task("verify", request, {"kubeconfig": self.kubeconfig}, after, protect=protect)
         if not pulumi.runtime.is_dry_run():
             _in_the_background(_stop_unless_run(verified))
+
+    def _member(self, name: str) -> list[pulumi.Resource]:
+        node = self._nodes.get(name)
+        return [node.member] if node and node.member else []
 
     def _identity(self) -> local.Command:
         keyring = Keyring()
@@ -163,6 +176,7 @@ class Fleet:
                 for node in self._stack.nodes
             },
             "retire": sorted(self._stack.retire),
+            "version": self._stack.kubernetes.version,  # An upgrade writes kube-proxy's DaemonSet anew.
             "classes": [csi.storage_class for csi in shared_classes(self._stack)],
             "drainSeconds": seconds(self._stack.maintenance.drain_timeout),
             "hosts": self._logins(keyring),

@@ -34,7 +34,9 @@ class HostHooks:
             on_error=[pulumi.ErrorHook(f"{prefix}resume", self._resume)],
         )
 
-    def for_joins(self, arm: NodeAction, disarm: NodeAction) -> pulumi.ResourceHookBinding:
+    def for_joins(
+        self, arm: NodeAction, disarm: NodeAction, give_up: NodeAction
+    ) -> pulumi.ResourceHookBinding:
         """As `binding`, with the node's join token valid only while its command runs."""
 
         async def before(args: pulumi.ResourceHookArgs) -> None:
@@ -45,7 +47,8 @@ class HostHooks:
 
         async def on_error(args: pulumi.ErrorHookArgs) -> bool:
             again = await self._resume(args)
-            await (arm if again else disarm)(_node_of(args.new_inputs))
+            for action in (arm,) if again else (give_up, disarm):
+                await action(_node_of(args.new_inputs))
             return again
 
         arming = pulumi.ResourceHook(f"{self._prefix}arm-join-token", before)

@@ -1,14 +1,17 @@
 """What a host must look like before it joins: the request of `<node>-prepare`."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from ..agent.record import digest
+from ..agent.skew import numbers
 from ..agent.steps.registries import LOGINS
 from ..config.classes import zfs_servers
 from ..config.containers import override
 from ..config.inventory import Node
+from ..config.kubernetes import seconds
 from ..config.modes import MODES
 from ..config.proxy import proxy_variables
 from ..config.stack import Stack
@@ -26,12 +29,14 @@ def host_spec(stack: Stack, cluster: str, node: Node, sections: Mapping[str, Any
             "role": node.role,
             "generation": node.generation,
             "mayReboot": stack.maintenance.reboot,
+            "held": node.pool.hold,
+            "use": _use(node),
         },
         "fixed": _fixed(stack, node),
         "preflight": {
             "podCidr": kubernetes.pod_cidr,
             "serviceCidr": kubernetes.service_cidr,
-            "cgroupV2": minor_of(kubernetes.version) != "1.34"
+            "cgroupV2": numbers(kubernetes.version) >= (1, 35)
             and kubernetes.patches.kubelet.get("failCgroupV1") is not False,
         },
         "site": _site(stack, node),
@@ -44,6 +49,7 @@ def host_spec(stack: Stack, cluster: str, node: Node, sections: Mapping[str, Any
                 "net.bridge.bridge-nf-call-ip6tables": "1",
             },
         },
+        "kernelLine": {"arguments": node.pool.kernel_arguments},
         **sections,
         "registries": _registries(stack),
         "containerd": _containerd(stack, node),
@@ -56,15 +62,42 @@ def host_spec(stack: Stack, cluster: str, node: Node, sections: Mapping[str, Any
         },
         "api": {"address": stack.api_address},
     }
-    if kubernetes.api_address and node.role == "control-plane":
-        peers = [other.address for other in stack.control_planes if other.name != node.name]
-        spec["keepalived"] = {"address": kubernetes.api_address, "peers": peers}
-    return spec
+    if stack.maintenance.os_updates:
+        spec["updates"] = {"round": stack.maintenance.os_updates}
+    return spec | (_control_plane(stack, node) if node.role == "control-plane" else {})
+
+
+def peers_of(stack: Stack, node: Node) -> list[str]:
+    return [other.address for other in stack.control_planes if other.name != node.name]
+
+
+def _control_plane(stack: Stack, node: Node) -> dict[str, Any]:
+    kubernetes, backup = stack.kubernetes, stack.backup
+    period = str(kubernetes.patches.cluster.get("certificateValidityPeriod", "8760h"))
+    life = sum(seconds(part) for part in re.findall(r"\d+[hms]", period))
+    sections: dict[str, Any] = {"certificates": {"renewWithinSeconds": life // 4}}
+    if backup.enabled:
+        sections["snapshots"] = {
+            "everySeconds": seconds(backup.every),
+            "keep": backup.keep,
+            "folder": backup.folder,
+        }
+    if kubernetes.api_address and kubernetes.api_held_by == "keepalived":
+        sections["keepalived"] = {"address": kubernetes.api_address, "peers": peers_of(stack, node)}
+    return sections
+
+
+def _use(node: Node) -> str:
+    """A change in this is a switch: slices would be cut anew, or whole cards promised, under their pods."""
+    gpu = node.pool.gpu
+    if not gpu or not node.mode:
+        return ""
+    detail = (gpu.sharing or "fractional") if node.mode == "hami" else gpu.profile
+    return f"{node.mode} ({detail})" if detail else node.mode
 
 
 def _fixed(stack: Stack, node: Node) -> dict[str, str]:
     fixed = {
-        "kubernetes.version": stack.kubernetes.version,
         "kubernetes.podCidr": stack.kubernetes.pod_cidr,
         "kubernetes.serviceCidr": stack.kubernetes.service_cidr,
         "kubernetes.patches.cluster.networking.dnsDomain": stack.cluster_domain,
@@ -81,10 +114,6 @@ def _fixed(stack: Stack, node: Node) -> dict[str, str]:
             fixed |= {"CSI driver": server.csi.driver, "address": node.address}
     if node.role == "control-plane":
         fixed["address"] = node.address  # It is in etcd's member list and in certificates.
-    if node.mode:
-        fixed["gpu.mode"] = node.mode
-    if node.mode == "mig" and node.pool.gpu:
-        fixed["gpu.profile"] = node.pool.gpu.profile or ""  # Slices would be cut anew under their pods.
     return fixed
 
 
@@ -127,6 +156,8 @@ def _containerd(stack: Stack, node: Node) -> dict[str, Any]:
         "environment": _proxy(stack, node),
         "settings": stack.containerd.settings,
     }
+    if stack.containerd.version:
+        section["version"] = stack.containerd.version
     if stack.containerd.data_folder:
         section["dataFolder"] = stack.containerd.data_folder
     if stack.site.ca_bundle:

@@ -8,10 +8,12 @@ from ..agent.api import API_NAME, API_PORT
 from ..agent.kubeadm import API_VERSION, CRI_SOCKET, ENCRYPTION_DIR, ENCRYPTION_FILE
 from ..agent.record import digest
 from ..config.inventory import Node
+from ..config.kubernetes import seconds
 from ..config.modes import MODE_LABEL, POOL_LABEL
 from ..config.pools import Taint
 from ..config.stack import Stack
 from .api_server import api_server_settings
+from .host_spec import peers_of
 from .names import CONTROL_PLANE_TAINT, ROLE_LABEL
 
 
@@ -51,17 +53,23 @@ def wanted_taints(node: Node, additions: Additions) -> list[dict[str, str]]:
 def member_spec(
     stack: Stack, node: Node, additions: Additions, host_spec: Mapping[str, Any]
 ) -> dict[str, Any]:
-    own = {
-        POOL_LABEL: node.pool_name,
-        ROLE_LABEL: node.role,
-        **({MODE_LABEL: node.mode} if node.mode else {}),
-    }
+    maintenance, mode = stack.maintenance, {MODE_LABEL: node.mode} if node.mode else {}
     registration = {"name": node.name, "criSocket": CRI_SOCKET, "taints": wanted_taints(node, additions)}
     spec = {
         "cluster": host_spec["cluster"],
-        "node": {"name": node.name, "address": node.address},
+        "node": {"name": node.name, "address": node.address, "generation": node.generation},
         "prepared": digest(host_spec),
-        "labels": {**own, **additions.mode_labels},
+        "maintenance": {
+            "maxUnavailable": maintenance.max_unavailable,
+            "drainSeconds": seconds(maintenance.drain_timeout),
+            "rebootSeconds": seconds(maintenance.reboot_timeout),
+            "evictJobs": maintenance.evict_jobs,
+        },
+        "plainLabels": {POOL_LABEL: node.pool_name, ROLE_LABEL: node.role},
+        "modeLabels": {**mode, **additions.mode_labels},
+        "resources": sorted(
+            [*additions.uncounted, *(name for name, count in additions.offers.items() if count)]
+        ),
         "firstLabels": {
             key: value for key, value in wanted_labels(node, additions).items() if _kubelet_may_set(key)
         },
@@ -69,6 +77,7 @@ def member_spec(
     }
     if node.role == "control-plane":
         spec["kubeadm"] = cluster_configuration(stack, host_spec["cluster"])
+        spec["peers"], spec["retired"] = peers_of(stack, node), sorted(stack.retire)
         if files := api_server_settings(stack).files:
             spec["files"] = files
         spec["kubeProxy"] = patch(

@@ -67,9 +67,7 @@ class Node(pulumi.ComponentResource):
             self.host = Preparation(name, node.login, spec, secrets, shared.hooks, self)
             self._request = as_request(member_spec(shared.stack, node, additions, spec))
 
-    def join(self, after: Sequence[pulumi.Resource]) -> None:
+    def join(self, after: pulumi.Output[Sequence[pulumi.Resource]]) -> None:
         if self.host:
-            self.member = self.host.command(
-                "member", self._request, [self.host.prepared, *after], self._hooks
-            )
+            self.member = self.host.member(self._request, after, self._hooks)
         self.register_outputs({})

@@ -1,7 +1,7 @@
 """The commands that take a host up to the point of joining."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pulumi
@@ -53,21 +53,31 @@ class Preparation:
         claim = pulumi.Output.secret(secrets).apply(
             lambda known: json.dumps(owner | dict(known), sort_keys=True)
         )
-        claimed = self.command("secrets", claim, [copy], hooks.binding)
-        self.prepared = self.command("prepare", as_request(spec), [claimed], hooks.binding)
+        claimed = self._command("secrets", claim, [copy], hooks.binding)
+        self.prepared = self._command("prepare", as_request(spec), [claimed], hooks.binding)
 
-    def command(
+    def member(
+        self, request: str, after: pulumi.Output[Sequence[pulumi.Resource]], hooks: pulumi.ResourceHookBinding
+    ) -> remote.Command:
+        """It follows each run of `prepare`. After a failure, an edit that is undone would not change it."""
+        last_run = self.prepared.stdout.apply(lambda output: f" {digest(output)}")
+        return self._command(
+            "member", request, after.apply(lambda known: [self.prepared, *known]), hooks, last_run
+        )
+
+    def _command(
         self,
         action: str,
         request: pulumi.Input[str],
-        after: list[pulumi.Resource],
+        after: pulumi.Input[Sequence[pulumi.Resource]],
         hooks: pulumi.ResourceHookBinding,
+        argument: pulumi.Input[str] = "",
     ) -> remote.Command:
         """No `delete` and no `triggers`: no edit can then reset a host or wait for a dead one."""
         return remote.Command(
             f"{self._name}-{action}",
             connection=self._connection,
-            create=f"python3 {self._agent} {action}",
+            create=pulumi.Output.concat(f"python3 {self._agent} {action}", argument),
             stdin=request,
             # A stock sshd accepts no variables.
             add_previous_output_in_env=False,

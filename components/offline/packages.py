@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ..additions import additions_to
 from ..agent.steps.nvidia.toolkit import PACKAGES as TOOLKIT
-from ..cluster import additions_to
 from ..config.stack import Stack
 from ..nodes.host_spec import host_spec
 

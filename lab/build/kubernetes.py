@@ -6,6 +6,7 @@ from . import conda, debian
 from .parts import Files, Image, Package
 
 DEFAULT_VERSION = "1.34.3"
+UPGRADE = ("1.33.4", DEFAULT_VERSION)
 HELM_VERSION = "3.15.1"
 # kubeadm chooses etcd's flags by this tag, so it has to be the version that Debian ships.
 ETCD_TAG = "3.5.16-0"

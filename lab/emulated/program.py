@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from components.cluster import additions_to
+from components.additions import additions_to
 from components.config.stack import Stack
 from components.nodes.hooks import HostHooks
 from components.nodes.host_spec import host_spec
@@ -16,7 +16,8 @@ def main() -> None:
     stack = Stack.model_validate(json.loads(Path("stack.json").read_text()))
     [node] = (node for node in stack.nodes if node.pool_name == "own")
     whole = host_spec(stack, "emulated", node, {})
-    spec = {"cluster": whole["cluster"], "node": whole["node"], **additions_to(stack, node).host_sections}
+    spec = {key: whole[key] for key in ("cluster", "node", "kernelLine")}
+    spec |= additions_to(stack, node).host_sections
     secrets = {"authority": "none", "files": json.loads(Path("files.json").read_text())}
     Preparation(node.name, node.login, spec, secrets, HostHooks("", REBOOT_SECONDS))
 

@@ -44,13 +44,17 @@ PERSISTENCED = shell(
     f'case " $* " in *" --no-persistence-mode "*) ;; *) touch /{PERSISTENCE_MARK} ;; esac',
 )
 
-FABRIC_MANAGER = shell(
-    f'[ "$1" != --version ] || exec echo "Fabric Manager version is : {DRIVER}"',
-    f"grep -qwF {DRIVER} /proc/driver/nvidia/version ||",
-    f"  {{ echo 'fabric manager {DRIVER} does not match the loaded driver' >&2; exit 1; }}",
-    "ls /sys/bus/pci/drivers/nvidia-nvswitch | grep -q : || { echo 'no NVSwitch was found' >&2; exit 1; }",
-    f"touch /{FABRIC_MARK}",
-)
+
+def _fabric_manager(driver: str) -> str:
+    return shell(
+        f'[ "$1" != --version ] || exec echo "Fabric Manager version is : {driver}"',
+        f"grep -qwF {driver} /proc/driver/nvidia/version ||",
+        f"  {{ echo 'fabric manager {driver} does not match the loaded driver' >&2; exit 1; }}",
+        "ls /sys/bus/pci/drivers/nvidia-nvswitch | grep -q : ||",
+        "  { echo 'no NVSwitch was found' >&2; exit 1; }",
+        f"touch /{FABRIC_MARK}",
+    )
+
 
 SRIOV_MANAGE = shell(
     'case "$1" in -e) action=enable ;; -d) action=disable ;;',
@@ -61,16 +65,16 @@ SRIOV_MANAGE = shell(
 )
 
 
-def driver_packages() -> list[Package]:
-    version = f"{DRIVER}-1"
+def driver_packages(driver: str = DRIVER) -> list[Package]:
+    version = f"{driver}-1"
     persistenced = _service("nvidia-persistenced", "/usr/bin/nvidia-persistenced", PERSISTENCE_MARK)
     fabric = _service("nvidia-fabricmanager", "/usr/bin/nv-fabricmanager", FABRIC_MARK)
     pin = "Package: nvidia-* libnvidia-* cuda-drivers\nPin: version 580*\nPin-Priority: 1000\n"
     return [
         Package("nvidia-driver-pinning-580", "580-1", {"/etc/apt/preferences.d/nvidia-driver-pin": pin}),
-        Package("nvidia-kernel-open-dkms", version, _kernel_module(DRIVER, "open")),
-        Package("nvidia-kernel-dkms", version, _kernel_module(DRIVER, "proprietary")),
-        Package("nvidia-driver-cuda", version, _library(DRIVER), ["nvidia-persistenced", "nvidia-modprobe"]),
+        Package("nvidia-kernel-open-dkms", version, _kernel_module(driver, "open")),
+        Package("nvidia-kernel-dkms", version, _kernel_module(driver, "proprietary")),
+        Package("nvidia-driver-cuda", version, _library(driver), ["nvidia-persistenced", "nvidia-modprobe"]),
         Package("nvidia-open", version, depends=["nvidia-driver-cuda", "nvidia-kernel-open-dkms"]),
         Package("cuda-drivers", version, depends=["nvidia-driver-cuda", "nvidia-kernel-dkms"]),
         Package(
@@ -82,7 +86,9 @@ def driver_packages() -> list[Package]:
             persistenced | {"/usr/bin/nvidia-persistenced": PERSISTENCED},
             postinst=shell("systemctl enable nvidia-persistenced"),
         ),
-        Package("nvidia-fabricmanager", version, fabric | {"/usr/bin/nv-fabricmanager": FABRIC_MANAGER}),
+        Package(
+            "nvidia-fabricmanager", version, fabric | {"/usr/bin/nv-fabricmanager": _fabric_manager(driver)}
+        ),
         Package("libnvidia-nscq", version),
     ]
 

@@ -35,6 +35,10 @@ class Host:
         self._process: subprocess.Popen[bytes] | None = None
         self.host_key = install(container.folder / "disk")
 
+    @property
+    def is_on(self) -> bool:
+        return self._process is not None
+
     def run(
         self, command: str, check: bool = True, input: str | None = None, timeout: float | None = None
     ) -> subprocess.CompletedProcess[str]:

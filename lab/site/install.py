@@ -15,6 +15,7 @@ HOSTNAME = "debian"
 SSH_USER = "admin"
 SSH_USER_ID = 1000
 GUEST = Path(__file__).parent / "guest"
+APT_KEY = "/usr/share/keyrings/lab-archive.asc"
 INIT = "/usr/lib/lab/init"
 # These would act on the machine's kernel. Diverted, so that no package brings the real ones back.
 STAND_INS = {
@@ -80,14 +81,15 @@ def _account(root: Path, authorized_key: str) -> dict[str, Content]:
     }
 
 
+def apt_source(path: str) -> str:
+    return f"deb [signed-by={APT_KEY}] {FILES_URL}/{path}/ /\n"
+
+
 def _apt(containerd: int) -> dict[str, Content]:
-    key = "/usr/share/keyrings/lab-archive.asc"
     repositories = [catalog.DISTRO, *([catalog.CONTAINERD_2] if containerd == 2 else [])]
     return {
-        key: signing_keys() / "public.asc",
-        "/etc/apt/sources.list": "".join(
-            f"deb [signed-by={key}] {FILES_URL}/{path}/ /\n" for path in repositories
-        ),
+        APT_KEY: signing_keys() / "public.asc",
+        "/etc/apt/sources.list": "".join(map(apt_source, repositories)),
     }
 
 

@@ -87,6 +87,12 @@ class Lab:
         """Serve one more image. Stack settings made afterwards name its registry."""
         self._catalog.images.update(dict.fromkeys(image.references, build_image(image)))
 
+    def publish(self, name: str, repository: Path) -> None:
+        """Serve one more apt repository, and list it on every host, as a distribution's updates are."""
+        self._serve(f"apt/{name}", repository)
+        for host in self.hosts.values():
+            host.run(f"cat > /etc/apt/sources.list.d/{name}.list", input=install.apt_source(f"apt/{name}"))
+
     def spare_address(self) -> str:
         """An address on the cluster's network that no host has; another one at each call."""
         number = next(self._spare_numbers, None)

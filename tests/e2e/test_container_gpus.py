@@ -172,14 +172,3 @@ def test_a_node_that_moves_to_another_hami_pool_gets_its_settings(cluster, setti
 
     assert cluster.devices("shared-1") == {"nvidia.com/gpu": 2}
     assert cluster.planned() == {}
-
-
-def test_a_live_node_does_not_change_its_mode(cluster, settings):
-    settings["pools"]["plain"]["gpu"]["mode"] = "time-slicing"
-
-    failed = apply(cluster, settings, check=False)
-
-    assert '`gpu.mode` is now "time-slicing", but this node joined with "device-plugin"' in failed.stdout
-    assert "take the node out of the file" in failed.stdout
-    assert "Traceback" not in failed.stdout
-    assert cluster.devices("plain-1")["nvidia.com/gpu"] == 2

@@ -37,10 +37,14 @@ class Engine(pulumi.runtime.Mocks):
     def urns(self):
         return sorted(f"{'$'.join(types)}::{resource._name}" for resource, types in self.types.items())
 
+    def _after(self, name):
+        after = self.options[name].depends_on or []
+        return after._data.result().value if isinstance(after, pulumi.Output) else after
+
     def waits_for(self, name):
         found, pending = set(), {name}
         while pending:  # A release is named like its namespace, so names can go round in a circle.
-            pending = {after._name for key in pending for after in self.options[key].depends_on or []} - found
+            pending = {after._name for key in pending for after in self._after(key)} - found
             found |= pending
         return found
 

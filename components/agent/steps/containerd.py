@@ -7,6 +7,7 @@ from functools import partial
 
 from .. import apt, system
 from ..errors import Refusal
+from ..skew import numbers
 from ..step import Change, Finding, Impact, Step
 from . import containerd_config as config
 
@@ -22,8 +23,9 @@ class Containerd(Step):
     section = "containerd"
 
     def problems(self) -> Iterator[str]:
-        if "package" not in self.settings and self._version() < _OLDEST:
-            yield f"`containerd.install` is preinstalled, but the host has {self._found()}. Install 1.7 or 2."
+        if "package" not in self.settings and (self._version() < _OLDEST or not self._is_pinned_version()):
+            wanted = self.settings.get("version", "1.7 or 2")
+            yield f"`containerd.install` is preinstalled, but the host has {self._found()}. Install {wanted}."
 
     def findings(self) -> Iterator[Finding]:
         if "package" in self.settings:
@@ -42,6 +44,7 @@ class Containerd(Step):
         for change in self.file(_CONFIG, text, impact=Impact.RESTART, then=restart):
             yield replace(change, apply=partial(self._replace_config, text, change))
         yield from system.service(self.host, "containerd", Impact.RESTART)
+        yield from system.stale_program(self.host, "containerd")
 
     def verify(self) -> None:
         wanted = {"runc", "nvidia"} if self.settings["nvidiaRuntime"] else {"runc"}
@@ -55,23 +58,41 @@ class Containerd(Step):
     def _packages(self) -> Iterator[Change]:
         package = self.settings["package"]
         # A recent one stays, whoever installed it: Docker's package conflicts with the distribution's.
-        if self._version() < _OLDEST:
-            if package == "containerd" and system.release(self.host) == system.Release("debian", "12"):
+        if self._version() < _OLDEST or not self._is_pinned_version():
+            if "containerd.io" in apt.installed(self.host):
+                package = "containerd.io"
+            elif package == "containerd" and system.release(self.host) == system.Release("debian", "12"):
                 package = "containerd.io"
                 yield from apt.repository(
                     self.host, "docker", _DOCKER_APT, f"{_DOCKER_APT}/gpg", "bookworm stable"
                 )
-            yield Change(f"install {package}", partial(self._install, package), Impact.DRAIN)
+            summary = f"install {package} {self.settings.get('version', '')}".strip()
+            yield Change(summary, partial(self._install, package), Impact.DRAIN)
         # An unattended upgrade would restart it.
         yield from apt.holds(self.host, sorted({package, "containerd.io"} & set(apt.installed(self.host))))
 
+    def _is_pinned_version(self, version: tuple[int, ...] | None = None) -> bool:
+        pinned = numbers(self.settings.get("version", ""))
+        return (version or self._version())[: len(pinned)] == pinned
+
     def _install(self, package: str) -> None:
-        apt.install(self.host, [package])
+        apt.install(self.host, [self._at_pinned_version(package) if "version" in self.settings else package])
         if self._version() < _OLDEST:
             raise Refusal(
                 f"the package {package} gave {self._found()}, and Kubernetes needs 1.7 or later. "
                 "Add a repository that has one, and name its package in `containerd.package`."
             )
+
+    def _at_pinned_version(self, package: str) -> str:
+        apt.forget_lists(self.host)
+        offered = apt.offered(self.host, package)
+        for version in offered:
+            if self._is_pinned_version(numbers(version.rpartition(":")[2])):
+                return f"{package}={version}"
+        raise Refusal(
+            f"apt offers no {package} {self.settings['version']} (offered: {', '.join(offered) or 'none'}). "
+            "Set `containerd.version` to one of those, or add a repository that has it."
+        )
 
     def _replace_config(self, text: str, write: Change) -> None:
         draft = f"{_CONFIG}.draft"
@@ -85,10 +106,10 @@ class Containerd(Step):
             self.host.write(_BACKUP, theirs, 0o600)
         write.apply()
 
-    def _version(self) -> tuple[int, int]:
-        found = re.search(r"\sv?(\d+)\.(\d+)\.\d+", self.host.attempt("containerd", "--version").stdout)
-        return (int(found[1]), int(found[2])) if found else (0, 0)
+    def _version(self) -> tuple[int, ...]:
+        found = re.search(r"\sv?(\d+\.\d+\.\d+)", self.host.attempt("containerd", "--version").stdout)
+        return numbers(found[1]) if found else (0, 0, 0)
 
     def _found(self) -> str:
-        major, minor = self._version()
+        major, minor, _ = self._version()
         return f"containerd {major}.{minor}" if major else "no containerd"

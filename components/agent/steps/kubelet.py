@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from functools import partial
 
-from .. import network
+from .. import network, system
 from ..errors import Refusal
 from ..record import KUBELET_CONF
 from ..step import Change, Finding, Impact, Step
@@ -12,7 +12,13 @@ from ..step import Change, Finding, Impact, Step
 _DROP_INS = "/etc/gpucluster/kubelet.d"
 _DROP_IN = f"{_DROP_INS}/50-gpucluster.conf"
 # The kubelet keeps a state file for each of these, and will not start if it disagrees.
-_NEED_AN_EMPTY_NODE = ("cpuManagerPolicy", "memoryManagerPolicy")
+_NEED_AN_EMPTY_NODE = {
+    "cpuManagerPolicy": "/var/lib/kubelet/cpu_manager_state",
+    "memoryManagerPolicy": "/var/lib/kubelet/memory_manager_state",
+}
+# Under the static policy, the first file also records which cores are reserved.
+_RESERVATIONS = ("systemReserved", "kubeReserved", "reservedSystemCPUs")
+_STATE_IS_STALE = "/run/gpucluster/kubelet-state-is-stale"
 
 
 class Kubelet(Step):
@@ -25,7 +31,10 @@ class Kubelet(Step):
             **self.settings["configuration"],
         }
         text = json.dumps(configuration, indent=2, sort_keys=True, ensure_ascii=False) + "\n"
-        yield from self.file(_DROP_IN, text, impact=self._impact(), then=self._restart)
+        if self._has_joined() and self._outdates_state():
+            mark = partial(self.host.write, _STATE_IS_STALE, "")
+            yield Change("start the kubelet's resource managers afresh", mark, Impact.DRAIN)
+        yield from self.file(_DROP_IN, text, impact=Impact.RESTART, then=self._restart)
         flags = f"--node-ip={self.settings['address']} --config-dir={_DROP_INS}"
         yield from self.file(
             "/etc/default/kubelet",
@@ -39,6 +48,7 @@ class Kubelet(Step):
             )
         if self._has_joined() and not self.host.succeeds("systemctl", "is-active", "--quiet", "kubelet"):
             yield Change("start the kubelet", self._restart, Impact.RESTART)
+        yield from system.stale_program(self.host, "kubelet")
 
     def verify(self) -> None:
         if self._has_joined() and not self.host.wait_for(
@@ -49,20 +59,22 @@ class Kubelet(Step):
                 f"the kubelet does not start. Check `kubernetes.patches.kubelet`. Its log ends:\n{log}"
             )
 
-    def _impact(self) -> Impact:
+    def _outdates_state(self) -> bool:
         try:
             before = json.loads(self.host.read(_DROP_IN) or "{}")
         except ValueError:
-            return Impact.RESTART
+            return False
         after = self.settings["configuration"]
-        changed = any(
-            str(before.get(key)).lower() != str(after.get(key)).lower() for key in _NEED_AN_EMPTY_NODE
-        )
-        return Impact.DRAIN if changed else Impact.RESTART
+        keys = [*_NEED_AN_EMPTY_NODE, *(_RESERVATIONS if after.get("cpuManagerPolicy") == "static" else ())]
+        return any(str(before.get(key)).lower() != str(after.get(key)).lower() for key in keys)
 
     def _has_joined(self) -> bool:
         return self.host.exists(KUBELET_CONF)
 
     def _restart(self) -> None:
+        if self.host.exists(_STATE_IS_STALE):
+            self.host.run("systemctl", "stop", "kubelet")
+            for path in (*_NEED_AN_EMPTY_NODE.values(), _STATE_IS_STALE):
+                self.host.remove(path)
         if self._has_joined():
             self.host.run("systemctl", "restart", "kubelet")

@@ -6,6 +6,7 @@ from .api_name import ApiName
 from .containerd import Containerd
 from .keepalived import Keepalived
 from .kernel import Kernel
+from .kernel_line import KernelLine
 from .kubelet import Kubelet
 from .open_vswitch import OpenVswitch
 from .packages import KubernetesPackages
@@ -13,12 +14,16 @@ from .preflight import Preflight
 from .registries import Registries
 from .site import Site
 from .swap import Swap
+from .timers import Certificates, Snapshots
+from .updates import Updates
 
 STEPS: list[type[Step]] = [
     Preflight,
     Site,
     Swap,
     Kernel,
+    KernelLine,
+    Updates,
     *nvidia.STEPS,
     *vm.STEPS,
     *storage.STEPS,
@@ -29,4 +34,6 @@ STEPS: list[type[Step]] = [
     Kubelet,
     Keepalived,
     ApiName,
+    Certificates,
+    Snapshots,
 ]

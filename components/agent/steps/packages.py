@@ -1,11 +1,11 @@
 """kubeadm, kubelet and kubectl, at one version and held there."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from .. import apt
 from ..errors import Refusal
-from ..step import Finding, Impact, Step
+from ..step import Change, Finding, Impact, Step
 
 _VERSION_COMMANDS = {
     "kubeadm": ("version", "-o", "short"),
@@ -23,14 +23,21 @@ class KubernetesPackages(Step):
                 yield f"`kubernetes.install` is preinstalled, but {mismatch}. Install it, or use apt."
 
     def findings(self) -> Iterator[Finding]:
+        yield from self._packages(_VERSION_COMMANDS, "cri-tools", "kubernetes-cni")
+
+    def kubeadm(self) -> Iterator[Change]:
+        """An upgrade needs the new kubeadm while the old kubelet still runs."""
+        yield from self._packages(["kubeadm"])
+
+    def _packages(self, pinned: Collection[str], *others: str) -> Iterator[Change]:
         if "repository" not in self.settings:
             return
         repository = self.settings["repository"]
         yield from apt.repository(self.host, "kubernetes", repository["url"], repository["keyUrl"])
         # The revision after the dash differs between releases.
-        pinned = [f"{name}={self.settings['version']}-*" for name in _VERSION_COMMANDS]
-        yield from apt.packages(self.host, [*pinned, "cri-tools", "kubernetes-cni"], Impact.DRAIN)
-        yield from apt.holds(self.host, list(_VERSION_COMMANDS))
+        wanted = [f"{name}={self.settings['version']}-*" for name in pinned]
+        yield from apt.packages(self.host, [*wanted, *others], Impact.DRAIN)
+        yield from apt.holds(self.host, list(pinned))
 
     def verify(self) -> None:
         for mismatch in self._mismatches():

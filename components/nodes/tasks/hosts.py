@@ -1,6 +1,7 @@
 """One action of the agent on several hosts, side by side."""
 
 import asyncio
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,11 +15,17 @@ _AT_ONCE = 8
 Outcome = str | Unreachable | AgentRefused
 
 
-def ask_each(hosts: Request, keys: list[str], action: str, request: Mapping[str, Any]) -> dict[str, Outcome]:
+def ask_each(
+    hosts: Request, keys: list[str], action: str, request: Request, own: Request | None = None
+) -> dict[str, Outcome]:
+    """`own` adds to the request, by host."""
+
     async def ask(name: str, slots: asyncio.Semaphore) -> Outcome:
         async with slots:
             try:
-                return await run_agent(restore(hosts[name], keys), action, {**request, "node": name})
+                return await run_agent(
+                    restore(hosts[name], keys), action, {**request, **(own or {}).get(name, {}), "node": name}
+                )
             except (Unreachable, AgentRefused) as error:
                 return error
 
@@ -27,6 +34,13 @@ def ask_each(hosts: Request, keys: list[str], action: str, request: Mapping[str,
         return await asyncio.gather(*(ask(name, slots) for name in hosts))
 
     return dict(zip(hosts, asyncio.run(ask_all()), strict=True))
+
+
+def answers(outcomes: Mapping[str, Outcome]) -> dict[str, Any]:
+    """Of the hosts that gave one. A login script may print before the agent does."""
+    return {
+        name: json.loads(text.splitlines()[-1]) for name, text in outcomes.items() if isinstance(text, str)
+    }
 
 
 def failures(outcomes: Mapping[str, Outcome]) -> str:

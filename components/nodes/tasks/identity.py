@@ -7,13 +7,13 @@ from datetime import datetime, timezone
 from ..pki import IDENTITY_FILES, Identity
 from ..ssh import AgentRefused
 from . import Request, TaskFailed
-from .hosts import Outcome, ask_each, failures
+from .hosts import Outcome, answers, ask_each, failures
 
 
 def establish(request: Request, secrets: Request) -> None:
     hosts, keys = request["hosts"], secrets["keys"]
-    answers = ask_each(hosts, keys, "identity", {"cluster": request["cluster"], "files": IDENTITY_FILES})
-    identity = existing_identity(answers, request["parked"])
+    outcomes = ask_each(hosts, keys, "identity", {"cluster": request["cluster"], "files": IDENTITY_FILES})
+    identity = existing_identity(outcomes, request["parked"])
     if identity is None:
         identity = Identity.generate(datetime.now(timezone.utc))
         founder = min(hosts)
@@ -24,22 +24,18 @@ def establish(request: Request, secrets: Request) -> None:
     print(json.dumps(dict(identity.files), sort_keys=True))
 
 
-def existing_identity(answers: Mapping[str, Outcome], parked: Sequence[str]) -> Identity | None:
+def existing_identity(outcomes: Mapping[str, Outcome], parked: Sequence[str]) -> Identity | None:
     """None only where every control plane answered and is bare."""
-    if any(isinstance(answer, AgentRefused) for answer in answers.values()):
-        raise TaskFailed(failures(answers))
-    # A login script may print before the agent does.
-    found = {
-        name: json.loads(text.splitlines()[-1]) for name, text in answers.items() if isinstance(text, str)
-    }
-    holders = {name: Identity(files) for name, files in found.items() if files}
+    if any(isinstance(outcome, AgentRefused) for outcome in outcomes.values()):
+        raise TaskFailed(failures(outcomes))
+    holders = {name: Identity(files) for name, files in answers(outcomes).items() if files}
     if len({identity.authority for identity in holders.values()}) > 1:
         raise TaskFailed(
             f"{', '.join(holders)} are not control planes of one cluster. Check their addresses."
         )
     if holders:
         return next(iter(holders.values()))
-    unheard = [*failures(answers).splitlines(), *(f"{name}: parked" for name in parked)]
+    unheard = [*failures(outcomes).splitlines(), *(f"{name}: parked" for name in parked)]
     if unheard:
         unheard.append("A new cluster is started only when every control plane answers and is bare.")
         raise TaskFailed("\n".join(unheard))

@@ -1,10 +1,10 @@
-"""Labels and taints from the stack file. Those that others set are left alone."""
+"""Labels and taints from the stack file. Those that others set are left alone. Parked nodes return."""
 
 import json
 from typing import Any
 
 from ...kube.client import ApiClient, ApiError
-from ..names import CONTROL_PLANE_TAINT, OWNED_ANNOTATION, SSH_ANNOTATION
+from ..names import CONTROL_PLANE_TAINT, OWNED_ANNOTATION, PARKED_ANNOTATION, SSH_ANNOTATION
 from . import Request, TaskFailed
 from .plugins import reload_plugin
 
@@ -32,6 +32,9 @@ def apply(request: Request, secrets: Request) -> None:
                 node = api.get(f"/api/v1/nodes/{name}")
         if wanted["plugin"]:
             reload_plugin(api, node, wanted["plugin"])
+        if PARKED_ANNOTATION in node["metadata"].get("annotations", {}):
+            change = {"metadata": {"annotations": {PARKED_ANNOTATION: None}}, "spec": {"unschedulable": None}}
+            api.patch(f"/api/v1/nodes/{name}", change)
 
 
 def patch_for(node: Request, wanted: Request) -> dict[str, Any] | None:

@@ -9,7 +9,17 @@ from ...kube.client import ApiClient
 from . import Request, TaskFailed
 
 _NAMESPACE = "/api/v1/namespaces/kube-system"
+_CLAIMS = f"{_NAMESPACE}/persistentvolumeclaims"
 _PATIENCE = 5 * 60
+_PROBE = "gpucluster.io/probe"
+
+
+def remove_leftovers(api: ApiClient) -> None:
+    """Of a run that was killed."""
+    for pod in api.get(f"{_NAMESPACE}/pods", labelSelector=_PROBE)["items"]:
+        api.delete(f"{_NAMESPACE}/pods/{pod['metadata']['name']}")
+    for claim in api.get(_CLAIMS, labelSelector=_PROBE)["items"]:
+        _remove_claim(api, claim)
 
 
 def look_up(api: ApiClient, lookup: Request) -> None:
@@ -79,7 +89,7 @@ def troubled_pods(api: ApiClient, node: str) -> str:
 @contextmanager
 def _pod(api: ApiClient, container: Request, **spec: Any) -> Iterator[str]:
     pod = {
-        "metadata": {"generateName": f"gpucluster-{container['name']}-"},
+        "metadata": {"generateName": f"gpucluster-{container['name']}-", "labels": {_PROBE: ""}},
         "spec": {
             "restartPolicy": "Never",
             "activeDeadlineSeconds": _PATIENCE + 60,
@@ -104,19 +114,21 @@ def _claim(api: ApiClient, storage_class: str) -> Iterator[str]:
         "accessModes": ["ReadWriteOnce"],
         "resources": {"requests": {"storage": "64Mi"}},
     }
-    claims = f"{_NAMESPACE}/persistentvolumeclaims"
-    name = api.post(claims, {"metadata": {"generateName": "gpucluster-volume-"}, "spec": spec})["metadata"][
-        "name"
-    ]
+    metadata = {"generateName": "gpucluster-volume-", "labels": {_PROBE: ""}}
+    name = api.post(_CLAIMS, {"metadata": metadata, "spec": spec})["metadata"]["name"]
     try:
         yield name
     finally:
-        # A class that retains its volumes would keep one for each run.
-        if volume := api.get(f"{claims}/{name}")["spec"].get("volumeName"):
-            api.patch(
-                f"/api/v1/persistentvolumes/{volume}", {"spec": {"persistentVolumeReclaimPolicy": "Delete"}}
-            )
-        api.delete(f"{claims}/{name}")
+        _remove_claim(api, api.get(f"{_CLAIMS}/{name}"))
+
+
+def _remove_claim(api: ApiClient, claim: Request) -> None:
+    # A class that retains its volumes would keep one for each run.
+    if volume := claim["spec"].get("volumeName"):
+        api.patch(
+            f"/api/v1/persistentvolumes/{volume}", {"spec": {"persistentVolumeReclaimPolicy": "Delete"}}
+        )
+    api.delete(f"{_CLAIMS}/{claim['metadata']['name']}")
 
 
 def _succeeds(api: ApiClient, pod: str) -> bool:

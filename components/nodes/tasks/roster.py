@@ -2,11 +2,17 @@
 
 from collections.abc import Sequence
 
+from ...agent.api import readiness
 from ...agent.report import WARNING_PREFIX
-from ...kube.client import ApiClient, readiness
+from ...kube.client import ApiClient
 from ..names import PARKED_ANNOTATION, ROLE_LABEL, SSH_ANNOTATION
 from . import Request, TaskFailed
 from .drain import drain
+
+_ON_EVERY_NODE = (
+    "/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy",
+    "/apis/apps/v1/namespaces/kube-flannel/daemonsets/kube-flannel-ds",
+)
 
 
 def reconcile(request: Request, secrets: Request) -> None:
@@ -14,19 +20,20 @@ def reconcile(request: Request, secrets: Request) -> None:
     present = api.get("/api/v1/nodes", labelSelector=ROLE_LABEL)["items"]
     leaving = departures(present, request)
     keep_classes_in_use(api, request)
-    for node in present:
-        name = node["metadata"]["name"]
-        if name in request["nodes"]:
-            _park_or_return(api, node, request["nodes"][name]["parked"], request["drainSeconds"])
+    parked = [node for node in present if request["nodes"].get(node["metadata"]["name"], {}).get("parked")]
+    for node in parked:
+        _park(api, node, request["drainSeconds"])
+    _roll_past_parked_nodes(api, len(parked))
     for node in leaving:
         name = node["metadata"]["name"]
         print(f"{name}: draining", flush=True)
         drain(api, node, request["drainSeconds"], for_good=True)
         if node["metadata"]["labels"][ROLE_LABEL] == "control-plane":
             _remove_etcd_member(name, request["hosts"], secrets["keys"])
+        silent = readiness(api.get(f"/api/v1/nodes/{name}")) == "Unknown"
         api.delete(f"/api/v1/nodes/{name}")
         print(f"{name}: removed", flush=True)
-        if readiness(node) == "Unknown":
+        if silent:
             print(f"{WARNING_PREFIX}{name} was silent. Unless SSH can still reset it, reinstall it.")
 
 
@@ -62,8 +69,10 @@ def _objection(node: Request, request: Request) -> str | None:
         entry["address"] for entry in node["status"].get("addresses", []) if entry["type"] == "InternalIP"
     }
     ssh = node["metadata"].get("annotations", {}).get(SSH_ANNOTATION)
+    # A new machine may get a dead one's address. The agent refuses a host that is only renamed.
+    replaced = name in request["retire"] and readiness(node) == "Unknown"
     for other, entry in request["nodes"].items():
-        if entry["address"] in addresses or entry["ssh"] == ssh:
+        if not replaced and (entry["address"] in addresses or entry["ssh"] == ssh):
             return (
                 f'{name} has left the file, but its host is back as "{other}", and a node cannot be renamed. '
                 "Put the old name back; or take the node out, run `pulumi up`, and add it under the new name."
@@ -73,15 +82,20 @@ def _objection(node: Request, request: Request) -> str | None:
     return None
 
 
-def _park_or_return(api: ApiClient, node: Request, parked: bool, timeout: float) -> None:
+def _park(api: ApiClient, node: Request, timeout: float) -> None:
+    """It returns with its labels, once its host has caught up with what it missed."""
     name = node["metadata"]["name"]
-    was_parked = PARKED_ANNOTATION in node["metadata"].get("annotations", {})
-    if parked:
-        api.patch(f"/api/v1/nodes/{name}", {"metadata": {"annotations": {PARKED_ANNOTATION: "true"}}})
-        drain(api, node, timeout, for_good=False)
-    elif was_parked:
-        change = {"metadata": {"annotations": {PARKED_ANNOTATION: None}}, "spec": {"unschedulable": None}}
-        api.patch(f"/api/v1/nodes/{name}", change)
+    api.patch(f"/api/v1/nodes/{name}", {"metadata": {"annotations": {PARKED_ANNOTATION: "true"}}})
+    drain(api, node, timeout, for_good=False)
+
+
+def _roll_past_parked_nodes(api: ApiClient, parked: int) -> None:
+    """A node that is off would use up a DaemonSet's one place, and no other node would get a new version."""
+    for path in _ON_EVERY_NODE:
+        found = api.find(path)
+        allowed = found and found["spec"]["updateStrategy"].get("rollingUpdate", {}).get("maxUnavailable")
+        if isinstance(allowed, int) and allowed != 1 + parked:
+            api.patch(path, {"spec": {"updateStrategy": {"rollingUpdate": {"maxUnavailable": 1 + parked}}}})
 
 
 def _remove_etcd_member(member: str, control_planes: Request, keys: list[str]) -> None:

@@ -5,9 +5,10 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...kube.client import ApiClient, is_ready, readiness
+from ...agent.api import readiness
+from ...kube.client import ApiClient, is_ready
 from . import Request, TaskFailed
-from .probes import holds_within, look_up, troubled_pods, try_volume
+from .probes import holds_within, look_up, remove_leftovers, troubled_pods, try_volume
 
 # A driver container builds its modules on first start.
 _NODE_PATIENCE = 20 * 60
@@ -18,6 +19,7 @@ SOME = "some"
 def verify(request: Request, secrets: Request) -> None:
     api = ApiClient(secrets["kubeconfig"])
     _await_nodes(api, request["nodes"])
+    remove_leftovers(api)
     look_up(api, request["lookup"])
     for storage_class in request["classes"]:
         try_volume(api, storage_class, request["lookup"]["image"])

@@ -5,7 +5,7 @@ import pytest
 from components.agent.errors import Refusal
 from components.agent.host import SECRETS_DIR
 from components.agent.ownership import claim, read_identity
-from components.agent.record import KUBELET_CONF, RECORD_PATH, load_record
+from components.agent.record import ADOPTION_PATH, KUBELET_CONF, RECORD_PATH, load_record
 from components.agent.reset import reset
 
 from .fake_host import FakeHost
@@ -21,9 +21,10 @@ FORMAT_1 = {
     "generation": 2,
     "fixed": {"role": "control-plane"},
     "applied": {"api": "0123456789abcdef"},
-    "unsettled": [],
+    "version": "1.36.5",
+    "use": "hami (fractional)",
+    "outage": {"stage": "draining", "reason": "Kubernetes 1.37.3", "before": {"ready": True, "offered": []}},
     "control_plane": {"cluster": "fedcba9876543210"},
-    "labels": ["gpucluster.io/pool"],
     "reboot": {},
 }
 
@@ -78,7 +79,10 @@ def test_a_claim_binds_nothing_and_secrets_are_private(tmp_path):
     assert [file.name for file in host.path(SECRETS_DIR).iterdir()] == ["ca.crt"]
 
 
-def test_a_member_gives_back_the_identity(member):
+def test_a_member_gives_back_the_identity_only_once_it_is_adopted(member):
+    with pytest.raises(Refusal, match="run `gpucluster adopt`"):
+        read_identity(member, OURS)
+    member.write(ADOPTION_PATH, "")
     assert read_identity(member, OURS) == {"ca.key": "private"}
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from components.agent.errors import Rebooting, Refusal
-from components.agent.record import KUBELET_CONF, load_record
+from components.agent.record import KUBELET_CONF, load_record, stored_spec
 from components.agent.runner import Runner
 from components.agent.step import Change, Impact, Reboot, Step
 
@@ -94,19 +94,21 @@ def test_harmless_drift_is_undone_at_once(host):
 
 
 @pytest.mark.parametrize("edit", [{"impact": "DRAIN"}, {"needsBoot": True}])
-def test_an_edit_that_needs_an_empty_node_is_refused_before_any_change(host, edit):
+def test_an_edit_that_needs_an_empty_node_waits_whole_and_is_not_in_force_at_a_boot(host, edit):
     make_member(host)
 
-    with pytest.raises(Refusal, match="would cost this node its workloads"):
-        runner(host, value="b", **edit).prepare()
+    runner(host, value="b", **edit).prepare()
+
     assert (host.read("/harmless"), host.commands) == ("a", [])
+    assert stored_spec(host)["setting"]["value"] == "a"
+    assert len(runner(host, value="b", **edit).reasons_to_drain()) == 1
 
 
 def test_a_fixed_setting_cannot_change_on_a_member(host):
-    make_member(host, fixed={"kubernetes.version": "1.35.1"})
+    make_member(host, fixed={"network.cni": "flannel"})
 
-    with pytest.raises(Refusal, match=r'`kubernetes.version` is now "1.36.5".* joined with "1.35.1"'):
-        runner(host, fixed={"kubernetes.version": "1.36.5"}).prepare()
+    with pytest.raises(Refusal, match=r'`network.cni` is now "cilium".* joined with "flannel"'):
+        runner(host, fixed={"network.cni": "cilium"}).prepare()
 
 
 def test_undoing_an_edit_that_broke_the_node_mends_it(host):
@@ -114,10 +116,9 @@ def test_undoing_an_edit_that_broke_the_node_mends_it(host):
     with pytest.raises(Refusal, match="does not work"):
         up(host, value="broken")
 
-    runner(host).prepare()  # Pulumi runs only this: `member` is as its state remembers it.
+    up(host)
 
     assert host.read("/costly") == "a"
-    assert load_record(host).unsettled == []
 
 
 def test_a_dropped_section_is_undone(host):

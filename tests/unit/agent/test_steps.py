@@ -129,7 +129,7 @@ def test_a_kubelet_edit_states_its_cost(host, patch, impact):
     host.write(KUBELET_CONF, "")
 
     edited = Kubelet(host, spec_of(kubernetes={"patches": {"kubelet": patch}}))
-    assert [change.impact for change in edited.findings()] == [impact]
+    assert next(edited.findings()).impact == impact
 
 
 def test_a_new_api_address_reaches_running_pods_on_the_hosts_network(host):

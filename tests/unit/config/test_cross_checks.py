@@ -7,7 +7,6 @@ from .files import HOST_KEY, ONE_NODE, errors_in, findings, write
 CONTROL = "control: {role: control-plane, nodes: {cp-1: 192.0.2.11}}"
 THREE = "pools: {c: {role: control-plane, nodes: {a: 192.0.2.1, b: 192.0.2.2, c: 192.0.2.3}}}\n"
 GPU = "pools: {a: {gpu: {device: l40s, count: 1}, nodes: {n1: 192.0.2.11}}}\n"
-LATER = "this release does not act on this key."
 
 
 def with_workers(nodes):
@@ -210,30 +209,36 @@ def test_missing_host_keys_get_one_warning(tmp_path):
     ]
 
 
-def test_each_key_of_a_later_release_gets_one_warning(tmp_path):
-    settings = f"""
-        pools:
-          {CONTROL}
-          gpu: {{gpu: {{device: l40s, count: 2}}, nodes: {{g: 192.0.2.21}}}}
-        namespaces:
-          a: {{bootstrap: true, quota: {{gpus: {{gpu: 1}}}}}}
-          b: {{registry: {{server: ghcr.io, username: u, token: {{secure: x}}}}}}
-        kubernetes: {{oidc: {{issuerUrl: "https://id.example.com", clientId: k}}}}
-        maintenance: {{maxUnavailable: 2}}
-    """
-    assert [one.key for one in load_file(write(tmp_path, settings)).findings if one.found == LATER] == [
-        "maintenance.maxUnavailable"
-    ]
+@pytest.mark.parametrize(
+    ("settings", "error"),
+    [
+        ("pools: {a: {hold: true, nodes: {n1: 192.0.2.11}}}", "pools.a.hold: control planes cannot be held"),
+        (ONE_NODE + "kubernetes: {apiHeldBy: load-balancer}", "kubernetes.apiAddress: `apiHeldBy` is load-"),
+        (ONE_NODE + "backup: {every: 5s}", "backup.every: a snapshot every 5s"),
+        (ONE_NODE + "containerd: {version: latest}", 'containerd.version: "latest" is not a containerd'),
+        (
+            "pools: {a: {kernelArguments: ['quiet $(reboot)'], nodes: {n1: 192.0.2.11}}}",
+            'pools.a.kernelArguments[0]: "quiet $(reboot)" is not a kernel argument',
+        ),
+        (
+            "pools: {a: {gpu: {device: l40s, count: 1, mode: passthrough}, kernelArguments: [iommu=off], "
+            "nodes: {n1: 192.0.2.11}}}",
+            "pools.a.kernelArguments[0]: iommu=off turns off the IOMMU",
+        ),
+    ],
+)
+def test_settings_for_a_live_cluster_are_checked(settings, error):
+    assert [line[: len(error)] for line in findings(settings)] == [error]
 
 
-def test_keys_of_a_later_release_are_checked():
+def test_faults_in_several_features_come_together():
     settings = """
         pools: {a: {zfs: {layout: mirror, disks: [/dev/sdb], wipe: [/dev/sdc]}, nodes: {n1: 192.0.2.11}}}
         kubernetes: {apiAddress: 192.0.2.10}
         network: {loadBalancer: {addresses: [192.0.2.0/28]}}
         namespaces: {a: {quota: {gpus: {h100: 1}}}}
     """
-    assert [line.partition(". ")[0] for line in findings(settings) if LATER not in line] == [
+    assert [line.partition(". ")[0] for line in findings(settings)] == [
         "namespaces.a.quota.gpus.h100: there is no GPU pool called h100",
         "network.loadBalancer.addresses[0]: the load balancer's range 192.0.2.0/28 overlaps the "
         "API's address 192.0.2.10 (kubernetes.apiAddress)",

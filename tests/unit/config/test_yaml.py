@@ -54,7 +54,8 @@ def test_scalars_are_read_as_pulumi_reads_them(text, value):
         ("name: 1.30", 'name: without quotes, YAML reads 1.30 as the number 1.3. Write it as "1.30".'),
         (
             'kubernetes: {version: "1.3"}',
-            'kubernetes.version: Kubernetes 1.3 is not supported. Use "1.34", "1.35", "1.36" or "1.37", or a '
+            'kubernetes.version: Kubernetes 1.3 is not supported. Use "1.33", "1.34", "1.35", "1.36" or '
+            '"1.37", or a '
             "patch of one. Keep the quotes: YAML reads an unquoted 1.30 as 1.3.",
         ),
         (

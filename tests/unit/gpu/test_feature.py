@@ -78,7 +78,7 @@ def test_nothing_waits_for_a_daemon_set():
     assert made.resources["hami", "Release"]["skipAwait"]
     assert made.resources["gpu-operator", "Release"]["skipAwait"]
     annotations = made.resources["rdma-device-plugin", "DaemonSet"]["metadata"]["annotations"]
-    assert annotations == {"pulumi.com/skipAwait": "true"}
+    assert annotations == {"pulumi.com/skipAwait": "true", "pulumi.com/patchFieldManager": "gpucluster"}
 
 
 def test_the_operator_can_be_upgraded_along_with_its_crds():

@@ -40,11 +40,12 @@ def test_the_kubelet_is_given_only_labels_that_it_may_set():
     assert spec["firstLabels"] == {"team": "a", "example.com/k8s.io": "c"}
 
 
-def test_what_would_split_the_pod_network_or_cut_slices_anew_is_fixed():
+def test_what_would_split_the_pod_network_is_fixed_and_new_slices_are_a_switch():
     gpu = {"device": "a30", "count": 1, "mode": "mig", "profile": "1g.6gb"}
     pools = {"all": {"gpu": gpu, "nodes": {"one": "192.0.2.5"}}}
     addons = {"flannel": {"values": {"flannel": {"backend": "host-gw"}}}}
 
-    fixed = spec_of("one", pools=pools, addons=addons)["fixed"]
+    spec = spec_of("one", pools=pools, addons=addons)
 
-    assert (fixed["gpu.profile"], fixed["addons.flannel.values.flannel.backend"]) == ("1g.6gb", "host-gw")
+    assert spec["fixed"]["addons.flannel.values.flannel.backend"] == "host-gw"
+    assert spec["node"]["use"] == "mig (1g.6gb)"

@@ -61,6 +61,7 @@ class ApiWithAVm:
         metadata = {
             "name": "virt-launcher-db",
             "namespace": "team",
+            "uid": "1",
             "labels": {"kubevirt.io": "virt-launcher"},
         }
         return {"items": [{"metadata": metadata, "status": {"phase": "Running"}}]}

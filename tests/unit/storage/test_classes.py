@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from components.cluster import additions_to
+from components.additions import additions_to
 from components.config.classes import nfs_clients, reachable_classes
 from components.config.load import load_settings
 from components.nodes.member_spec import wanted_taints

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 from ... import apt
 from ...errors import Refusal
+from ...skew import numbers
 from ...step import Change, Finding, Note, Step
 from . import facts, smi, sources
 
@@ -59,7 +60,7 @@ class Checkpointing(Step):
 
     def _criu_is_missing(self) -> str | None:
         version = re.search(r"Version: ([\d.]+)", self.host.attempt("criu", "--version").stdout)
-        if not version or facts.numbers(version[1]) < _FIRST_CRIU:
+        if not version or numbers(version[1]) < _FIRST_CRIU:
             return f"The host's CRIU is {version[1] if version else 'missing'}; CUDA needs 4.0 or later."
         if not any(any(self.host.root.glob(f"{folder}/cuda_plugin.so")) for folder in _PLUGINS):
             return f"CRIU {version[1]} came without /usr/lib/criu/cuda_plugin.so."

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ... import apt, pci, system
 from ...errors import Refusal
 from ...host import STATE_DIR, Host
+from ...reboot import owes_reboot
 from ...step import Change, Finding, Impact, Reboot, Step
 from . import facts, install, loading, smi
 from .choice import objection
@@ -16,7 +17,9 @@ class Driver(Step):
     section = "nvidiaDriver"
 
     def problems(self) -> Iterator[str]:
-        if vgpu := [name for name in apt.installed(self.host) if name.startswith("nvidia-vgpu-")]:
+        if vgpu := self._vgpu_packages():
+            if self.settings["install"] != "preinstalled" and install.is_switching(self.host, self.spec):
+                return
             yield (
                 f"This host has the vGPU host driver ({vgpu[0]}), which runs no containers. "
                 f"Remove it with `apt-get purge {vgpu[0]}`, or move the node to a pool of mode vgpu."
@@ -27,6 +30,9 @@ class Driver(Step):
             yield from self._preinstalled_problems()
         else:
             yield from self._operator_problems()
+
+    def _vgpu_packages(self) -> list[str]:
+        return [name for name in apt.installed(self.host) if name.startswith("nvidia-vgpu-")]
 
     def _apt_problems(self) -> Iterator[str]:
         host = self.host
@@ -53,6 +59,8 @@ class Driver(Step):
         start = "`driver.install` is preinstalled, but"
         if not self.host.has_program("nvidia-smi"):
             yield f"{start} this host has no nvidia-smi. Install a driver, or set it to apt."
+        elif not running and install.is_switching(self.host, self.spec):
+            return  # The old mode keeps it from loading.
         elif not running:
             yield f"{start} the driver's module is not loaded. {loading.diagnosis(self.host)}"
         elif not smi.mismatched_library(self.host) and (reason := objection(running, self.settings)):
@@ -77,8 +85,14 @@ class Driver(Step):
 
     def findings(self) -> Iterator[Finding]:
         if self.settings["install"] == "preinstalled":
+            if not facts.loaded(self.host):
+                yield Change("load the module nvidia", lambda: self.host.attempt("modprobe", "nvidia"))
             yield from self._mismatch()
             return
+        if vgpu := self._vgpu_packages():
+            yield install.remove_for_a_switch(self.host, self.section, vgpu)
+        if owes_reboot(self.host, self.section):
+            yield Reboot("unload the vGPU Manager", "the host did not reboot. Look at its console.")
         yield from loading.blacklist(self)
         if self.settings["install"] == "apt":
             yield from self._packages()

@@ -105,7 +105,7 @@ class Fabric(Step):
         install.replace(self.host, wanted, others, driver)
 
     def _install_subnet_manager(self) -> None:
-        if not sources.offered(self.host, "nvlsm"):
+        if not apt.offered(self.host, "nvlsm"):
             if install.is_ubuntu(self.host):
                 # NVIDIA's repository must not replace Ubuntu's signed driver.
                 self.host.write(_LAST_RESORT, "Package: *\nPin: release l=NVIDIA CUDA\nPin-Priority: 1\n")
@@ -133,3 +133,8 @@ class Fabric(Step):
         elif call.stdout.strip() not in _CUDA_IS_READY:
             error = call.stdout.strip() or call.stderr.strip()[-300:]
             raise Refusal(f"cuInit failed with {error} (802 means that the fabric is not ready). {advice}")
+
+    @classmethod
+    def undo(cls, host: Host) -> None:
+        """It holds the switches open, and fails at each boot of a host whose cards are for VMs."""
+        host.attempt("systemctl", "disable", "--now", UNIT)

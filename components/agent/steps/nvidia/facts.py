@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ... import apt
 from ...host import Host
+from ...skew import numbers
 
 _VERSION = r"\d{3,4}\.\d{2,3}(?:\.\d{2,3})?"
 _OF_THE_DRIVER = re.compile(r"nvidia|^libcuda|^cuda-drivers|^libnv(cuvid|optix|sdm)|^libxnvctrl")
@@ -29,10 +30,6 @@ class Build:
 
 def branch_of(version: str) -> str:
     return version.partition(".")[0]
-
-
-def numbers(version: str) -> tuple[int, ...]:
-    return tuple(int(part) for part in re.findall(r"\d+", version))
 
 
 def driver_version(package_version: str) -> str | None:

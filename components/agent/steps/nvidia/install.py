@@ -5,18 +5,22 @@ import re
 from ... import apt, system
 from ...errors import Refusal
 from ...host import Host
-from ...step import Spec
+from ...reboot import owe_reboot
+from ...record import is_member, load_record
+from ...skew import numbers
+from ...step import Change, Impact, Spec
 from . import facts, sources
 from .choice import choose
 from .facts import Build
 
 REPOSITORY = "nvidia-driver"
 PIN = "/etc/apt/preferences.d/gpucluster-nvidia-driver"
+_FABRIC_MANAGER = "nvidia-fabricmanager"
 _BRANCH_IN_A_NAME = re.compile(r"nvidia.*?-(\d{3})(-|$)")
 _APT_GET = (
     *("apt-get", "install", "-y", "--no-install-recommends"),
     *("--allow-downgrades", "--allow-change-held-packages"),
-    *("-o", "Dpkg::Options::=--force-confold", "-o", "Acquire::Retries=3"),
+    *apt.OPTIONS,
 )
 
 
@@ -35,11 +39,38 @@ def install_driver(host: Host, settings: Spec) -> None:
         host.remove(PIN)
         replace(host, [settings["package"], *([] if is_ubuntu(host) else headers(host))], [], None)
     elif is_ubuntu(host):
-        build = choose(settings, present, lambda b: sources.offered_drivers(host, f"nvidia-utils-{b}-server"))
+        build = choose(settings, present, lambda b: _offered(host, f"nvidia-utils-{b}-server", b))
         replace(host, _ubuntu_packages(host, build), _ubuntu_leftovers(host, build), build)
     else:
-        build = choose(settings, present, lambda _: sources.offered_drivers(host, "nvidia-driver-cuda"))
+        build = choose(settings, present, lambda b: _offered(host, "nvidia-driver-cuda", b))
         _install_on_debian(host, build)
+
+
+def _offered(host: Host, package: str, branch: str) -> list[str]:
+    """A driver can be published days before its Fabric Manager, without which it is of no use here."""
+    versions = sources.offered_drivers(host, package)
+    if not any(name.startswith(_FABRIC_MANAGER) for name in apt.installed(host)):
+        return versions
+    names = (f"{_FABRIC_MANAGER}-{branch}", _FABRIC_MANAGER)
+    matched = {version for name in names for version in sources.offered_drivers(host, name)}
+    return [version for version in versions if version in matched]
+
+
+def remove_for_a_switch(host: Host, section: str, names: list[str]) -> Change:
+    """The ordinary driver and the vGPU Manager have modules of one name, so only one can be installed."""
+
+    def remove() -> None:
+        owe_reboot(host, section)
+        host.remove(PIN)
+        apt.patiently(host, "apt-get", "purge", "-y", "-qq", "--allow-change-held-packages", "--", *names)
+
+    return Change(f"remove the old mode's driver ({', '.join(names)})", remove, Impact.DRAIN)
+
+
+def is_switching(host: Host, spec: Spec) -> bool:
+    """The host's driver then dates from its old mode, and is not one that someone else needs."""
+    record = load_record(host)
+    return is_member(host, record) and record.use not in ("", spec["node"].get("use"))
 
 
 def install_modprobe(host: Host, repositories: Spec) -> bool:
@@ -61,7 +92,7 @@ def kernel_meta_package(host: Host) -> str | None:
     line = re.compile(rf"linux-image-({flavours})(-(hwe|lts|edge|\d+\.\d+))*")
     metas = {name: version for name, version in apt.installed(host).items() if line.fullmatch(name)}
     # With several lines installed, the boot loader starts the newest kernel.
-    return max(metas, key=lambda name: facts.numbers(metas[name]), default=None)
+    return max(metas, key=lambda name: numbers(metas[name]), default=None)
 
 
 def signed_modules(build: Build, kernel_or_line: str) -> str:
@@ -73,9 +104,9 @@ def headers(host: Host) -> list[str]:
     kernel = facts.kernel(host)
     flavour = re.sub(r"^[^-]*(-\d+)?-", "", kernel)
     # Debian drops the headers of an outdated kernel. The driver's reboot then starts the newest one.
-    current = bool(sources.offered(host, f"linux-headers-{kernel}"))
+    current = bool(apt.offered(host, f"linux-headers-{kernel}"))
     names = (f"linux-headers-{kernel}" if current else f"linux-image-{flavour}", f"linux-headers-{flavour}")
-    return [name for name in names if sources.offered(host, name)]
+    return [name for name in names if apt.offered(host, name)]
 
 
 def _series(build: Build) -> str:
@@ -87,7 +118,7 @@ def _ubuntu_packages(host: Host, build: Build) -> list[str]:
     meta = kernel_meta_package(host)
     line = meta.removeprefix("linux-image-").replace("virtual", "generic") if meta else facts.kernel(host)
     modules = signed_modules(build, line)
-    if not sources.offered(host, modules):
+    if not apt.offered(host, modules):
         raise Refusal(
             f"Ubuntu has no signed NVIDIA modules for the kernel {facts.kernel(host)}: apt lacks {modules}. "
             "Boot one of Ubuntu's kernels, or name a DKMS driver such as "

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ... import apt, pci, system
 from ...errors import Refusal
 from ...host import Host
+from ...skew import numbers
 from ...step import Change, Finding, Impact, Note, Step
 from . import fabric, facts, install, smi
 
@@ -66,7 +67,7 @@ class Rdma(Step):
         """Open modules share GPU memory by DMA-BUF and need nothing more."""
         host = self.host
         driver = facts.loaded(host)
-        if not driver or (driver.modules == "open" and facts.numbers(facts.kernel(host)) >= _DMA_BUF_KERNEL):
+        if not driver or (driver.modules == "open" and numbers(facts.kernel(host)) >= _DMA_BUF_KERNEL):
             return
         if not smi.works(host):
             return

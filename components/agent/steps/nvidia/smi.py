@@ -5,6 +5,7 @@ import textwrap
 from dataclasses import dataclass
 
 from ...host import Host, failure_of
+from ...skew import numbers
 from . import facts
 
 _QUERY = ("nvidia-smi", "--query-gpu=pci.bus_id,persistence_mode", "--format=csv,noheader")
@@ -82,4 +83,4 @@ def mismatched_library(host: Host) -> str | None:
     files = [file.name for file in host.path("/usr/lib").glob("*-linux-gnu/libnvidia-ml.so.*.*")]
     versions = [name.removeprefix("libnvidia-ml.so.") for name in files]
     versions = versions or re.findall(r"NVML library version: ([\d.]+)", output)
-    return max(versions, key=facts.numbers, default="of another version")
+    return max(versions, key=numbers, default="of another version")

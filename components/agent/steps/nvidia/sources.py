@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ... import apt, system
 from ...errors import Refusal
 from ...host import Host
+from ...skew import numbers
 from ...step import Change, Spec
 from . import facts
 
@@ -51,21 +52,10 @@ def _listed_by_others(host: Host, name: str, url: str) -> bool:
     )
 
 
-def offered(host: Host, package: str) -> list[str]:
-    """The versions of a package that apt could install."""
-    apt.update(host)
-    rows = (line.split("|") for line in host.run("apt-cache", "madison", package).splitlines())
-    return [
-        row[1].strip()
-        for row in rows
-        if len(row) == 3 and row[0].strip() == package and not row[2].rstrip().endswith("Sources")
-    ]
-
-
 def offered_drivers(host: Host, package: str) -> list[str]:
     """The driver versions in which a package is offered, the newest first."""
-    versions = {facts.driver_version(version) for version in offered(host, package)}
-    return sorted(filter(None, versions), key=facts.numbers, reverse=True)
+    versions = {facts.driver_version(version) for version in apt.offered(host, package)}
+    return sorted(filter(None, versions), key=numbers, reverse=True)
 
 
 def at_version(host: Host, names: list[str], version: str) -> str:

@@ -8,7 +8,7 @@ from ... import apt, system
 from ...errors import Refusal
 from ...in_use import InUse
 from ...step import Change, Finding, Note, Step
-from ..nvidia import install, sources
+from ..nvidia import install
 from . import disks
 from .disks import Disk
 
@@ -117,7 +117,7 @@ class ZfsPool(Step):
             ) from None
 
     def _build_module(self) -> None:
-        if not sources.offered(self.host, "zfs-dkms"):
+        if not apt.offered(self.host, "zfs-dkms"):
             raise Refusal(
                 "this kernel has no ZFS, and apt has no zfs-dkms. On Debian, add `contrib` to apt's sources."
             )

@@ -4,14 +4,13 @@ import fcntl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ... import system
+from ... import containers, system
 from ...host import Host
 from ...step import Change, Impact
 
 _STALE = "/run/gpucluster/advertisers-are-stale"
 _LOCK = "/run/gpucluster/devices.lock"
 _CONTAINERS = ("virt-handler", "nvidia-kubevirt-gpu-dp-ctr", "nvidia-sandbox-device-plugin-ctr")
-_CTR = ("ctr", "--namespace", "k8s.io")
 
 
 @contextmanager
@@ -45,22 +44,8 @@ def refresh(host: Host) -> Iterator[Change]:
     def restart() -> None:
         with _in_turn(host):
             if host.exists(_STALE) and system.is_active(host, "containerd"):
-                _stop_containers(host)
+                containers.stop(host, containers.running(host, _CONTAINERS))
             host.remove(_STALE)
 
     if host.exists(_STALE):
         yield Change("have the device plugins, if any run, list the devices again", restart, Impact.RESTART)
-
-
-def _stop_containers(host: Host) -> None:
-    filters = (f'labels."io.kubernetes.container.name"=={name}' for name in _CONTAINERS)
-    containers = set(host.run(*_CTR, "containers", "list", "--quiet", *filters).split())
-
-    def running() -> list[str]:
-        return sorted(containers & set(host.run(*_CTR, "tasks", "list", "--quiet").split()))
-
-    for signal in ("SIGTERM", "SIGKILL") if containers else ():
-        for container in running():
-            host.attempt(*_CTR, "tasks", "kill", "--signal", signal, container)  # It may just have ended.
-        if host.wait_for(lambda: not running(), 10):
-            return

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from ... import pci
+from ... import pci, units
 from ...errors import Refusal
 from ...host import Host
 from ...pci import PciDevice
@@ -26,7 +26,7 @@ Before=kubelet.service nvidia-persistenced.service display-manager.service
 [Service]
 Type=oneshot
 RemainAfterExit=yes
-ExecStart={boot.agent_command("vfio")}
+ExecStart={units.agent_command("boot", "vfio")}
 TimeoutStartSec=10min
 Restart=on-failure
 RestartSec=30
@@ -51,7 +51,7 @@ class Vfio(Step):
             return
         yield from map(Note, shared_groups(selection.chosen))
         yield from self._keep_gpu_drivers_away(selection)
-        yield from boot.unit(self, UNIT, UNIT_TEXT)
+        yield from units.unit(self, UNIT, UNIT_TEXT)
         yield from self._release_unwanted(selection)
         held = [device for device in selection.functions if device.driver in CLINGING_DRIVERS]
         if held:
@@ -79,14 +79,17 @@ class Vfio(Step):
 
     @classmethod
     def undo(cls, host: Host) -> None:
-        boot.remove_unit(host, UNIT)
+        units.remove_unit(host, UNIT)
         boot.remove_blacklist(host, cls.section)
         users = binding.VfioUsers(host)
         for device in binding.bound_by_us(host):
             if holder := users.holder(device.folder):
                 host.log(f"{device.address} stays on {VFIO} until the next boot: {holder} holds it")
             else:
-                binding.release(host, device.address)
+                release = partial(binding.release, host, device.address)
+                advertisers.device_change(host, f"give {device.address} back", release).apply()
+        for change in advertisers.refresh(host):
+            change.apply()
 
     def _select(self) -> Selection:
         address = self.spec["node"]["address"]

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
-from ... import pci, system
+from ... import pci, system, units
 from ...errors import Refusal
 from ...host import Host
 from ...pci import PciDevice
 from ...step import Change, Finding, Note, Step
-from . import advertisers, boot, vgpu_card
+from . import advertisers, vgpu_card
 from .binding import VfioUsers
 from .iommu import has_iommu
 from .selection import Wanted, find
@@ -24,7 +24,7 @@ Before=kubelet.service
 
 [Service]
 Type=oneshot
-ExecStart={boot.agent_command("vgpu")}
+ExecStart={units.agent_command("boot", "vgpu")}
 TimeoutStartSec=10min
 SyslogLevel=notice
 LogLevelMax=notice
@@ -63,8 +63,8 @@ class Vgpu(Step):
         yield from dict.fromkeys(problem for card in cards if (problem := self._unfit(card)))
 
     def findings(self) -> Iterator[Finding]:
-        yield from boot.unit(self, UNIT, UNIT_TEXT)
-        yield from boot.unit(self, TIMER, TIMER_TEXT)
+        yield from units.unit(self, UNIT, UNIT_TEXT)
+        yield from units.unit(self, TIMER, TIMER_TEXT)
         users = VfioUsers(self.host)
         cards, problems = self._cards()
         if problems or not has_iommu(self.host):
@@ -97,8 +97,8 @@ class Vgpu(Step):
 
     @classmethod
     def undo(cls, host: Host) -> None:
-        boot.remove_unit(host, TIMER)
-        boot.remove_unit(host, UNIT)
+        units.remove_unit(host, TIMER)
+        units.remove_unit(host, UNIT)
         users = VfioUsers(host)
         for card in vgpu_card.filled_by_us(host):
             if not vgpu_card.holder(host, card, users):

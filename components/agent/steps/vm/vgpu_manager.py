@@ -8,6 +8,7 @@ from ... import apt, pci, system
 from ...errors import Refusal
 from ...host import Host
 from ...pci import PciDevice
+from ...reboot import owes_reboot
 from ...step import Change, Finding, Impact, Reboot, Step
 from ..nvidia import facts, install, loading
 from . import boot
@@ -36,8 +37,7 @@ class VgpuManager(Step):
     section = "vgpuManager"
 
     def problems(self) -> Iterator[str]:
-        ordinary = sorted(name for name in apt.installed(self.host) if _ORDINARY_DRIVER.fullmatch(name))
-        if ordinary:
+        if (ordinary := self._ordinary_driver()) and not install.is_switching(self.host, self.spec):
             yield (
                 f"the host has another NVIDIA driver, which cannot be there beside the vGPU Manager. "
                 f"{_KINDS_OF_DRIVER} Run `apt-get purge --allow-change-held-packages {' '.join(ordinary)}`, "
@@ -59,12 +59,17 @@ class VgpuManager(Step):
             yield dropped
 
     def findings(self) -> Iterator[Finding]:
+        if ordinary := self._ordinary_driver():
+            whole = sorted({*ordinary, *facts.driver_packages(self.host)})
+            yield install.remove_for_a_switch(self.host, self.section, whole)
         yield from boot.blacklist(self, boot.OPEN_SOURCE_DRIVERS)
         if self._package:
             yield from self._install()
         held = [card for card in self._cards() if card.driver not in (None, "nvidia")]
         loaded, installed = facts.loaded(self.host), self._module_version()
-        if held:
+        if owes_reboot(self.host, self.section):
+            yield Reboot("unload the ordinary driver", "the host did not reboot. Look at its console.")
+        elif held:
             yield Reboot(
                 f"take {', '.join(map(str, held))} from that driver",
                 f"{', '.join(map(str, held))} is still held after the reboot, so the vGPU Manager cannot "
@@ -96,6 +101,9 @@ class VgpuManager(Step):
     @property
     def _is_file(self) -> bool:
         return self._package.startswith("/")
+
+    def _ordinary_driver(self) -> list[str]:
+        return sorted(name for name in apt.installed(self.host) if _ORDINARY_DRIVER.fullmatch(name))
 
     def _cards(self) -> list[PciDevice]:
         return find(pci.devices(self.host), Wanted.from_spec(self.settings["cards"]))[0]

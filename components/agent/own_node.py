@@ -1,0 +1,118 @@
+"""This host's Node, through the kubelet's credentials: its labels, its cordon and its readiness."""
+
+import json
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from .api import as_kubelet, readiness
+from .errors import Refusal
+from .host import Host
+from .pods import Pod, names, owner_kinds
+from .report import say
+from .system import boot_id
+
+# On the Node and not on the host, so that they outlive a reinstall.
+_OWNED_LABELS = "gpucluster.io/mode-labels"
+_CORDONED = "gpucluster.io/cordoned-for"
+_OPERANDS = "nvidia.com/gpu.deploy."
+_NO_OPERANDS = {f"{_OPERANDS}operands": "false"}
+_PLUGIN_PATIENCE = 10 * 60
+# A driver container builds its modules at each start.
+_RETURN_PATIENCE = 20 * 60
+
+
+class OwnNode:
+    def __init__(self, host: Host, name: str) -> None:
+        self._host, self._name = host, name
+        self.api, self._path = as_kubelet(host), f"/api/v1/nodes/{name}"
+
+    def read(self) -> Any:
+        answer = self.api.await_status(self._path, 200, timeout=60)
+        if answer.status == 404:
+            raise Refusal(
+                "the cluster has no Node of this name. Run `systemctl restart kubelet` on the host."
+            )
+        return (answer if answer.status == 200 else self.api.insist("GET", self._path)).json()
+
+    def pods(self) -> list[Pod]:
+        path = f"/api/v1/pods?fieldSelector=spec.nodeName%3D{self._name}"
+        return list(self.api.insist("GET", path).json()["items"])
+
+    def cordon(self, reason: str) -> None:
+        """One that someone else cordoned stays theirs to uncordon."""
+        if not self.read()["spec"].get("unschedulable"):
+            self._patch({"metadata": {"annotations": {_CORDONED: reason}}, "spec": {"unschedulable": True}})
+
+    def uncordon(self) -> None:
+        if _CORDONED in self.read()["metadata"].get("annotations", {}):
+            self._patch({"metadata": {"annotations": {_CORDONED: None}}, "spec": {"unschedulable": None}})
+
+    def set_labels(self, labels: Mapping[str, str]) -> None:
+        """In one patch, so that no plugin sees half of two modes."""
+        metadata = self.read()["metadata"]
+        present, owned = metadata.get("labels", {}), _owned(metadata)
+        wanted = dict.fromkeys(owned) | dict(labels)
+        changes = {key: value for key, value in wanted.items() if present.get(key) != value}
+        if changes:
+            say(self._host, f"labels: {', '.join(sorted(changes))}")
+        if changes or owned != sorted(labels):
+            notes = {_OWNED_LABELS: json.dumps(sorted(labels))}
+            self._patch({"metadata": {"labels": changes, "annotations": notes}})
+
+    def dismiss_plugins(self, kept: Mapping[str, str]) -> None:
+        """Take the mode's labels off, and wait until all that they selected has ended."""
+        metadata = self.read()["metadata"]
+        # The operator would take its own off too, but the drain may have left it nowhere to run.
+        operands = [key for key in metadata.get("labels", {}) if key.startswith(_OPERANDS)]
+        labels = dict(kept) | _NO_OPERANDS
+        notes = {_OWNED_LABELS: json.dumps(sorted(labels))}
+        changes = dict.fromkeys([*_owned(metadata), *operands]) | labels
+        self._patch({"metadata": {"labels": changes, "annotations": notes}})
+        if not self._host.wait_for(lambda: not self._unselected(), _PLUGIN_PATIENCE, pause=1):
+            raise Refusal(
+                f"the old mode's pods have not ended: {names(self._unselected())}. The cards were not "
+                "touched. See why with `kubectl describe`, and run again."
+            )
+
+    def standing(self) -> dict[str, Any]:
+        """Whether it is ready, and which devices it offers, as far as the API can say now."""
+        answer = self.api.ask("GET", self._path)
+        if answer.status != 200:
+            return {"ready": False, "offered": []}
+        return {"ready": readiness(answer.json()) == "True", "offered": _offered(answer.json())}
+
+    def await_return(self, version: str, ready: bool, resources: Collection[str]) -> None:
+        def fault() -> str | None:
+            node = self.read()
+            running = node["status"]["nodeInfo"]
+            if running["bootID"] != boot_id(self._host) or running["kubeletVersion"] != f"v{version}":
+                return "its kubelet has not reported"
+            if ready and readiness(node) != "True":
+                return "it is not Ready"
+            lacking = sorted(set(resources) - set(_offered(node)))
+            return f"it offers no {', '.join(lacking)}" if lacking else None
+
+        if not self._host.wait_for(lambda: not fault(), _RETURN_PATIENCE, pause=1):
+            raise Refusal(
+                f"the node was changed, but {fault()}. It stays out of service. See `kubectl describe node "
+                f"{self._name}` and `journalctl -u kubelet`, then run again."
+            )
+
+    def _unselected(self) -> list[Pod]:
+        labels = self.read()["metadata"]["labels"].items()
+        return [
+            pod
+            for pod in self.pods()
+            if "DaemonSet" in owner_kinds(pod) and not pod["spec"].get("nodeSelector", {}).items() <= labels
+        ]
+
+    def _patch(self, change: object) -> None:
+        self.api.insist("PATCH", self._path, change)
+
+
+def _owned(metadata: Mapping[str, Any]) -> list[str]:
+    return list(json.loads(metadata.get("annotations", {}).get(_OWNED_LABELS, "[]")))
+
+
+def _offered(node: Mapping[str, Any]) -> list[str]:
+    return sorted(key for key, count in node["status"]["allocatable"].items() if "/" in key and count != "0")

@@ -1,0 +1,60 @@
+"""Starts a cluster again from a snapshot. `gpucluster restore` stages it, and the next `up` uses it."""
+
+import base64
+import gzip
+import shutil
+
+from . import kubeadm, ownership
+from .containers import CTR
+from .errors import Refusal
+from .host import Host
+from .record import KUBELET_CONF, SNAPSHOT_PATH, load_record
+from .report import say
+from .step import Spec
+
+# Controllers that survived must not find the revisions that they have seen used again.
+_REVISIONS_SKIPPED = 1_000_000_000
+
+
+def require_bare(host: Host, request: Spec) -> None:
+    ownership.check_owner(host, load_record(host), request["cluster"], request["node"], request["authority"])
+    if host.exists(KUBELET_CONF):
+        raise Refusal(
+            "this control plane still has the cluster's data, and a restore never overwrites that. "
+            "To give the data up, reinstall the host or run `kubeadm reset` on it."
+        )
+
+
+def stage(host: Host, request: Spec) -> None:
+    require_bare(host, request)
+    ownership.claim(host, request)
+    host.write(SNAPSHOT_PATH, base64.b64decode(request["snapshot"]), 0o600)
+    ownership.permit_init(host, request)
+
+
+def unpack(host: Host, spec: Spec) -> None:
+    """Make the staged snapshot the data of a new etcd cluster, of which this host is the one member."""
+    data = kubeadm.etcd_folder(spec)
+    if host.exists(f"{data}/member"):
+        return  # An earlier try got this far.
+    say(host, "restore etcd from the snapshot")
+    documents = kubeadm.init_documents(spec, spec["registration"])
+    kubeadm.run(host, documents, "config", "images", "pull")
+    images = kubeadm.run(host, documents, "config", "images", "list").split()
+    work = f"{data}/restoring"
+    host.remove(work)
+    host.path(data).mkdir(mode=0o700, parents=True, exist_ok=True)
+    host.path(work).mkdir(mode=0o700)
+    with gzip.open(host.path(SNAPSHOT_PATH)) as packed, host.path(f"{work}/snapshot").open("wb") as file:
+        shutil.copyfileobj(packed, file)
+    name, peer = spec["node"]["name"], f"https://{spec['node']['address']}:2380"
+    host.attempt(*CTR, "containers", "delete", "gpucluster-restore")
+    host.run(
+        *(*CTR, "run", "--rm", f"--mount=type=bind,src={work},dst=/work,options=rbind:rw"),
+        *(next(image for image in images if "/etcd:" in image), "gpucluster-restore"),
+        *("etcdutl", "snapshot", "restore", "/work/snapshot", "--data-dir=/work/data", f"--name={name}"),
+        *(f"--initial-cluster={name}={peer}", f"--initial-advertise-peer-urls={peer}"),
+        *(f"--bump-revision={_REVISIONS_SKIPPED}", "--mark-compacted"),
+    )
+    host.path(f"{work}/data/member").rename(host.path(f"{data}/member"))
+    host.remove(work)

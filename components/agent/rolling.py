@@ -1,0 +1,126 @@
+"""Changes a member in its turn: a restart under running pods, or all else on an empty node."""
+
+from collections.abc import Sequence
+
+from . import control_plane, etcd, slots, system
+from .drain import drain
+from .host import Host
+from .own_node import OwnNode
+from .reboot import stop_if_going_down
+from .record import Record
+from .report import say, warn
+from .runner import Runner
+from .session import DEADLINE_SECONDS
+from .step import Spec
+from .upgrade import upgrade
+
+_DRAINING, _CHANGING, _RESTARTING = "draining", "changing", "restarting"
+
+
+class RollingChange:
+    def __init__(self, host: Host, spec: Spec, record: Record, runner: Runner) -> None:
+        self._host, self._spec, self._record, self._runner = host, spec, record, runner
+        self._settings, self._address = spec["maintenance"], spec["node"]["address"]
+        self._is_control_plane = "kubeadm" in spec
+        self._node = OwnNode(host, record.node)
+        self._slots = slots.Slots(host, record.node, self._is_control_plane)
+
+    def run(self) -> None:
+        stop_if_going_down(self._host, self._record)
+        stage = self._record.outage.get("stage")
+        drains, restarts = self._runner.reasons_to_drain(), self._runner.reasons_to_restart()
+        if self._is_control_plane and control_plane.edited(self._spec, self._record):
+            restarts.append("a new configuration of the control plane")
+        if stage == _CHANGING:
+            self._on_an_empty_node(self._record.outage["reason"])
+        elif self._runner.is_held and stage != _RESTARTING:
+            if drains or restarts:
+                warn(self._host, f"its pool is held, so this waits: {'; '.join(drains + restarts)}.")
+            self.settle()
+        elif drains:
+            self._on_an_empty_node("; ".join(drains))
+        elif restarts or stage == _RESTARTING:
+            self._under_running_pods("; ".join(restarts))
+        else:
+            self._runner.restart_what_changed()
+            self.settle()
+
+    def settle(self) -> None:
+        """Label the node, and give back what an earlier run or installation of it may have taken."""
+        if self._is_control_plane:
+            control_plane.require_api(self._host, self._address)
+            slots.install(self._host)
+        self._label()
+        self._node.uncordon()
+        self._slots.free()
+        self._record.outage = {}
+        self._record.save(self._host)
+
+    def _under_running_pods(self, reason: str) -> None:
+        with self._slots.turn(reason, self._settings["maxUnavailable"], DEADLINE_SECONDS):
+            self._begin(_RESTARTING, reason)
+            if self._is_control_plane:
+                # Restarts come last if they can: a new kubelet takes minutes to replace a static pod.
+                if not control_plane.is_ready(self._host, self._address):
+                    self._runner.restart_what_changed()
+                    control_plane.require_api(self._host, self._address)
+                if "etcd" in control_plane.edited(self._spec, self._record):
+                    etcd.require_quorum_without_us(self._host)
+                control_plane.reconfigure(self._host, self._spec, self._record)
+            self._runner.restart_what_changed()
+            self._await_return(())
+            self.settle()
+
+    def _on_an_empty_node(self, reason: str) -> None:
+        longest = self._settings["drainSeconds"] + self._settings["rebootSeconds"] + DEADLINE_SECONDS
+        with self._slots.turn(reason, self._settings["maxUnavailable"], longest):
+            # A node that was parked or uncordoned since may have new work.
+            self._empty(reason)
+            if self._runner.is_switching:
+                say(self._host, "stop the old mode's plugins")
+                self._record.use = None
+                self._record.save(self._host)
+                self._node.dismiss_plugins(self._spec["plainLabels"])
+            if self._runner.is_upgrading:
+                upgrade(self._host, self._spec, self._runner.spec, self._record)
+            if self._is_control_plane:
+                control_plane.reconfigure(self._host, self._spec, self._record)
+            self._runner.converge()
+            self._label()
+            self._await_return(self._spec["resources"])
+            self.settle()
+            say(self._host, "back in service")
+
+    def _empty(self, reason: str) -> None:
+        if self._record.outage.get("stage") != _CHANGING:
+            if self._is_control_plane:
+                etcd.require_quorum_without_us(self._host)
+            # Only the kubelet can end a pod.
+            for change in system.service(self._host, "kubelet"):
+                change.apply()
+            self._begin(_DRAINING, reason)
+        elif self._is_control_plane and not control_plane.is_ready(self._host, self._address, timeout=240):
+            return  # What is left to do may be its cure.
+        self._node.cordon(reason)
+        drain(self._host, self._node, self._settings, self._is_control_plane and not self._spec["peers"])
+        self._begin(_CHANGING, reason)
+
+    def _begin(self, stage: str, reason: str) -> None:
+        before = self._record.outage.get("before") or self._node.standing()
+        self._record.outage = {"stage": stage, "reason": reason, "before": before}
+        self._record.save(self._host)
+
+    def _await_return(self, resources: Sequence[str]) -> None:
+        ready, before = True, self._record.outage["before"]
+        if self._is_control_plane:
+            # It changes before the add-ons do, so it cannot wait for what they have yet to bring.
+            ready, resources = before["ready"], [name for name in resources if name in before["offered"]]
+            control_plane.require_api(self._host, self._address, timeout=240)
+        self._node.await_return(self._record.version, ready, resources)
+
+    def _label(self) -> None:
+        self._node.set_labels(labels_of(self._spec, self._runner))
+
+
+def labels_of(spec: Spec, runner: Runner) -> dict[str, str]:
+    return {**spec["plainLabels"], **spec["modeLabels"], **runner.labels()}

@@ -1,0 +1,138 @@
+"""Who may be out of service: one ConfigMap, with an entry for each node that is."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from .api import Answer, as_kubelet, kubectl
+from .errors import Abandoned, Rebooting, Refusal
+from .host import Host
+from .report import say
+from .session import keep_waiting
+
+_NAME = "gpucluster-maintenance"
+SLOTS_PATH = f"/api/v1/namespaces/kube-system/configmaps/{_NAME}"
+
+
+@dataclass(frozen=True)
+class Slot:
+    reason: str
+    until: float
+    """By the API server's clock. A node that is out for longer counts as failed."""
+    control_plane: bool
+    failed: bool = False
+
+    def __str__(self) -> str:
+        return json.dumps(asdict(self))
+
+
+def parse_slots(config_map: Mapping[str, Any]) -> dict[str, Slot]:
+    try:
+        return {node: Slot(**json.loads(text)) for node, text in config_map.get("data", {}).items()}
+    except (ValueError, TypeError):
+        raise Refusal(
+            f"the ConfigMap kube-system/{_NAME} has an entry that gpucluster did not write. Remove it."
+        ) from None
+
+
+def in_the_way(
+    slots: Mapping[str, Slot], node: str, control_plane: bool, limit: int, now: float
+) -> list[str]:
+    """The nodes to wait for. Control planes count apart: they go first, and etcd says if one may go."""
+    if node in slots:
+        return []
+    peers = {name: slot for name, slot in sorted(slots.items()) if slot.control_plane == control_plane}
+    stuck = [name for name, slot in peers.items() if slot.failed or slot.until < now]
+    if control_plane:
+        return [name for name in peers if name not in stuck]
+    if stuck:
+        raise Refusal(
+            f"not changed, as {stuck[0]} is still out of service ({slots[stuck[0]].reason}). "
+            f"Mend or park {stuck[0]}, and run again."
+        )
+    return list(peers) if len(peers) >= limit else []
+
+
+def install(host: Host) -> None:
+    """From a control plane. A kubelet's own credentials then do for the rest."""
+    if as_kubelet(host).ask("GET", SLOTS_PATH).status == 200:
+        return
+    rbac, metadata = "rbac.authorization.k8s.io", {"name": _NAME, "namespace": "kube-system"}
+    rule = {
+        "apiGroups": [""],
+        "resources": ["configmaps"],
+        "resourceNames": [_NAME],
+        "verbs": ["get", "patch"],
+    }
+    objects = [
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata},
+        {"apiVersion": f"{rbac}/v1", "kind": "Role", "metadata": metadata, "rules": [rule]},
+        {
+            "apiVersion": f"{rbac}/v1",
+            "kind": "RoleBinding",
+            "metadata": metadata,
+            "roleRef": {"apiGroup": rbac, "kind": "Role", "name": _NAME},
+            "subjects": [{"apiGroup": rbac, "kind": "Group", "name": "system:nodes"}],
+        },
+    ]
+    listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+    kubectl(host, "apply", "--server-side", "--validate=false", "--filename=-", stdin=listing)
+
+
+class Slots:
+    def __init__(self, host: Host, node: str, control_plane: bool) -> None:
+        self._host, self._node, self._control_plane = host, node, control_plane
+        self._api = as_kubelet(host)
+
+    @contextmanager
+    def turn(self, reason: str, limit: int, seconds: float) -> Iterator[None]:
+        """The slot is kept through a reboot, and after a failure, which stops the other nodes."""
+        # With no API to ask, a control plane may be the very thing that needs repair.
+        if not self._control_plane or self._api.ask("GET", SLOTS_PATH).status == 200:
+            self._take(reason, limit, seconds)
+        try:
+            yield
+        except (Rebooting, Abandoned):
+            raise
+        except Exception:
+            self._mark_failed()
+            raise
+        self.free()
+
+    def free(self) -> None:
+        if self._node in parse_slots(self._read().json()):
+            self._api.insist("PATCH", SLOTS_PATH, {"data": {self._node: None}})
+
+    def _read(self) -> Answer:
+        return self._api.insist("GET", SLOTS_PATH)
+
+    def _take(self, reason: str, limit: int, seconds: float) -> None:
+        told: list[str] = []
+        while True:
+            answer = self._read()
+            now, found = answer.time or time.time(), answer.json()
+            if ahead := in_the_way(parse_slots(found), self._node, self._control_plane, limit, now):
+                if ahead != told:
+                    say(self._host, f"waiting for {', '.join(told := ahead)}")
+                time.sleep(1)
+                keep_waiting()
+                continue
+            change = {
+                "metadata": {"resourceVersion": found["metadata"]["resourceVersion"]},
+                "data": {self._node: str(Slot(reason, now + seconds, self._control_plane))},
+            }
+            if self._api.insist("PATCH", SLOTS_PATH, change, also=(409,)).status == 200:
+                return
+
+    def _mark_failed(self) -> None:
+        answer = self._api.ask("GET", SLOTS_PATH)
+        if answer.status == 200 and (change := failure_patch(answer.json(), self._node)):
+            self._api.ask("PATCH", SLOTS_PATH, change)
+
+
+def failure_patch(config_map: Mapping[str, Any], node: str) -> dict[str, Any] | None:
+    slot = parse_slots(config_map).get(node)
+    return {"data": {node: str(replace(slot, failed=True))}} if slot else None

@@ -1,0 +1,48 @@
+"""What a control plane does by itself: it renews its certificates, and keeps snapshots of etcd."""
+
+from collections.abc import Iterator
+
+from .. import units
+from ..host import Host
+from ..step import Finding, Step
+
+
+class Timer(Step):
+    """Runs the agent's job of the section's name."""
+
+    purpose: str
+
+    def schedule(self) -> str:
+        raise NotImplementedError
+
+    def findings(self) -> Iterator[Finding]:
+        head = f"[Unit]\nDescription={self.purpose}\n\n"
+        service = f"{head}[Service]\nType=oneshot\nExecStart={units.agent_command('job', self.section)}\n"
+        yield from units.unit(self, f"gpucluster-{self.section}.service", service)
+        timer = f"{head}[Timer]\n{self.schedule()}\n\n[Install]\nWantedBy=timers.target\n"
+        yield from units.unit(self, f"gpucluster-{self.section}.timer", timer)
+
+    @classmethod
+    def undo(cls, host: Host) -> None:
+        for kind in ("timer", "service"):
+            units.remove_unit(host, f"gpucluster-{cls.section}.{kind}")
+
+
+class Certificates(Timer):
+    section = "certificates"
+    purpose = "Renew the control plane's certificates if they are about to expire"
+
+    def schedule(self) -> str:
+        # Soon after a boot too: they may have expired while the host was off.
+        return "OnActiveSec=10min\nOnUnitActiveSec=6h\nRandomizedDelaySec=10min"
+
+
+class Snapshots(Timer):
+    """The snapshots stay when the host leaves."""
+
+    section = "snapshots"
+    purpose = "Save a snapshot of etcd"
+
+    def schedule(self) -> str:
+        seconds = self.settings["everySeconds"]
+        return f"OnActiveSec={min(seconds, 900)}\nOnUnitActiveSec={seconds}\nAccuracySec=1s"

@@ -1,0 +1,45 @@
+"""A round of the distribution's updates, with the packages that we otherwise hold."""
+
+from collections.abc import Iterator
+
+from .. import apt
+from ..host import STATE_DIR
+from ..reboot import forgive_reboot, owe_reboot, owes_reboot
+from ..step import Change, Finding, Impact, Note, Reboot, Step
+from .nvidia import facts, install
+
+_LAST_ROUND = f"{STATE_DIR}/os-updates"
+
+
+class Updates(Step):
+    section = "updates"
+
+    def findings(self) -> Iterator[Finding]:
+        name = self.settings["round"]
+        if self.host.read(_LAST_ROUND) != name:
+            yield Change(f"install the OS's updates ({name})", self._install, Impact.DRAIN)
+            if "version" in self.spec.get("nvidiaDriver", {}) and install.is_ubuntu(self.host):
+                yield Note("`driver.version` also holds the kernel, as Ubuntu's modules are built for one.")
+        if owes_reboot(self.host, self.section):
+            yield Reboot("start the updated system", "the host did not reboot. Look at its console.")
+
+    def _install(self) -> None:
+        host, driver = self.host, self.spec.get("nvidiaDriver", {})
+        before, owed = apt.installed(host), owes_reboot(host, self.section)
+        owe_reboot(host, self.section)  # First, as this may fail halfway.
+        apt.forget_lists(host)
+        # Before the rest: on Ubuntu it brings the kernel that its modules are built for.
+        if (
+            driver.get("install") == "apt"
+            and not {"version", "package"} & set(driver)
+            and facts.packaged(host)
+        ):
+            install.install_driver(host, driver)
+        apt.upgrade(host)
+        runtime = self.spec["containerd"]
+        if "package" in runtime and "version" not in runtime:
+            for package in {runtime["package"], "containerd.io"} & set(before):
+                apt.install(host, [package])
+        if apt.installed(host) == before and not owed and not host.exists("/run/reboot-required"):
+            forgive_reboot(host, self.section)
+        host.write(_LAST_ROUND, self.settings["round"])

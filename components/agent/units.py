@@ -1,0 +1,30 @@
+"""systemd units that run the agent when no `pulumi up` does."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from .host import AGENT_PATH, Host
+from .step import Change, Step
+
+_UNITS = "/etc/systemd/system"
+
+
+def agent_command(*arguments: str) -> str:
+    return f"/usr/bin/python3 {AGENT_PATH} {' '.join(arguments)}"
+
+
+def unit(step: Step, name: str, text: str) -> Iterator[Change]:
+    """Install and enable a unit. A service is not started: the run that installs it does the same work."""
+    host = step.host
+    yield from step.file(f"{_UNITS}/{name}", text, then=partial(host.run, "systemctl", "daemon-reload"))
+    # Every command is logged, and a timer comes by here twice a minute.
+    if "[Install]" in text and not any(host.path(_UNITS).glob(f"*.target.wants/{name}")):
+        now = ["--now"] if name.endswith(".timer") else []
+        yield Change(f"enable {name}", partial(host.run, "systemctl", "enable", *now, name))
+
+
+def remove_unit(host: Host, name: str) -> None:
+    if host.exists(f"{_UNITS}/{name}"):
+        host.attempt("systemctl", "disable", "--now", name)
+        host.remove(f"{_UNITS}/{name}")
+        host.attempt("systemctl", "daemon-reload")

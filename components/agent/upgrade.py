@@ -1,0 +1,51 @@
+"""kubeadm's part of a Kubernetes upgrade. The kubelet follows, by its own steps."""
+
+import re
+
+from . import control_plane, kubeadm
+from .api import kubectl
+from .host import Host
+from .record import Record
+from .report import say
+from .step import Spec
+from .steps.packages import KubernetesPackages
+
+# A parked control plane fails the first, and etcd's quorum was checked instead. The second needs a node
+# with room, and each node is verified anyway.
+_CHECKED_BY_US = ("ControlPlaneNodesReady", "CreateJob")
+
+
+def upgrade(host: Host, spec: Spec, host_spec: Spec, record: Record) -> None:
+    version = host_spec["kubernetes"]["version"]
+    say(host, f"upgrade Kubernetes from {record.version} to {version}")
+    for change in KubernetesPackages(host, host_spec).kubeadm():
+        change.apply()
+    # Each upgrade leaves a copy of etcd here.
+    for earlier in host.path("/etc/kubernetes/tmp").glob("kubeadm-backup-*"):
+        host.remove(f"/etc/kubernetes/tmp/{earlier.name}")
+    action = ["node"]
+    if "kubeadm" in spec and (running := _cluster_version(host)) != version:
+        action = ["apply", "--yes", f"v{version}"]
+        if "cluster" in control_plane.edited(spec, record):
+            _upload_configuration(host, spec, record, running)
+    theirs = spec["registration"].get("ignorePreflightErrors", [])
+    ignored = ["all"] if "all" in theirs else [*theirs, *_CHECKED_BY_US]
+    host.run("kubeadm", "upgrade", *action, f"--ignore-preflight-errors={','.join(ignored)}", timeout=3600)
+    record.version = version
+    record.save(host)
+
+
+def _cluster_version(host: Host) -> str:
+    text = kubectl(
+        host, "get", "configmap", "kubeadm-config", "--output=jsonpath={.data.ClusterConfiguration}"
+    )
+    return str(re.findall(r"^kubernetesVersion: v?(\S+)", text, re.MULTILINE)[0])
+
+
+def _upload_configuration(host: Host, spec: Spec, record: Record, running: str) -> None:
+    """kubeadm upgrades from the cluster's copy, which may have a flag that the new version refuses."""
+    record.control_plane["cluster"] = ""
+    record.save(host)
+    edited = {**spec, "kubeadm": {**spec["kubeadm"], "kubernetesVersion": f"v{running}"}}
+    documents = kubeadm.init_documents(edited, spec["registration"])
+    kubeadm.run(host, documents, "init", "phase", "upload-config", "kubeadm")

@@ -1,0 +1,79 @@
+"""`gpucluster adopt`: lets a stack whose state is lost take over its running cluster."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from .stacks import FINDING, FileArgument, JsonOption, StackOption, progress, stop
+
+if TYPE_CHECKING:
+    from ..config.inventory import Node
+    from .project import Project
+
+
+def adopt(
+    file: FileArgument = None,
+    stack: StackOption = None,
+    accept: Annotated[
+        bool, typer.Option("--accept-changes", help="Go on although the file differs from the cluster.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """After a lost state: check that the stack file is the cluster's, and let the next `up` take it over."""
+    from ..nodes.tasks.hosts import answers, failures
+    from .project import Project
+
+    project = Project(file, stack)
+    if project.identity:
+        stop("This stack's state knows its cluster, so there is nothing to adopt. Run `pulumi up`.", FINDING)
+    progress(f"reading {len(project.active)} hosts")
+    outcomes = project.ask(project.active, "compare", lambda node: _wanted(project, node))
+    if refused := failures(outcomes):
+        stop(f"{refused}\nMend this, or park those nodes. Nothing was changed.", FINDING)
+    found = answers(outcomes)
+    planes = [node for node in project.control_planes if found[node.name]["member"]]
+    if not planes:
+        stop(
+            "No control plane runs a cluster. Use `gpucluster restore`, or `pulumi up` for a new one.",
+            FINDING,
+        )
+    if len({host["authority"] for host in found.values() if host["member"]}) > 1:
+        stop("These hosts belong to several clusters of one name. Check their addresses.", FINDING)
+    changes = list(differences(found, {node.name for node in project.settings.nodes}))
+    adopted = accept or not changes
+    if adopted and (refused := failures(project.ask(planes, "permit-adoption"))):
+        stop(refused, FINDING)
+    if as_json:
+        typer.echo(json.dumps({"cluster": project.cluster, "adopted": adopted, "changes": changes}))
+    elif adopted:
+        typer.echo("\n".join([*changes, f'Run `pulumi up` to take over the cluster "{project.cluster}".']))
+    else:
+        typer.echo("\n".join([*changes, "Use the file that was last applied, or add --accept-changes."]))
+    raise typer.Exit(0 if adopted else FINDING)
+
+
+def _wanted(project: Project, node: Node) -> dict[str, Any]:
+    from ..additions import additions_to
+    from ..nodes.host_spec import host_spec
+    from ..nodes.member_spec import member_spec
+    from ..nodes.names import ROLE_LABEL
+
+    stack = project.settings
+    additions = additions_to(stack, node)
+    host = host_spec(stack, project.cluster, node, additions.host_sections)
+    return {"host": host, "member": member_spec(stack, node, additions, host), "governed": ROLE_LABEL}
+
+
+def differences(found: Mapping[str, Any], in_the_file: set[str]) -> Iterator[str]:
+    in_the_cluster = {name for host in found.values() for name in host.get("nodes", ())}
+    for name in sorted(in_the_cluster - in_the_file):
+        yield f"{name}: is not in the file, and would be drained and removed."
+    for name, host in found.items():
+        if not host["member"]:
+            yield f"{name}: is not in the cluster, and would join."
+        elif host["edited"]:
+            yield f"{name}: would change in {', '.join(host['edited'])}."

@@ -1,0 +1,21 @@
+"""Files that hold keys."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from .stacks import BAD_INPUT, stop
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """For its owner alone, and whole or not at all."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor, draft = tempfile.mkstemp(dir=path.parent)
+        with os.fdopen(descriptor, "wb") as handle:
+            handle.write(content)
+            handle.flush()
+            os.fsync(descriptor)
+        os.replace(draft, path)
+    except OSError as error:
+        stop(f"{path} cannot be written: {error.strerror}.", BAD_INPUT)

@@ -1,0 +1,127 @@
+"""A first build and an upgrade, each killed twice at seeded moments and then run with its SSH cut.
+
+GPUCLUSTER_KILL_SEEDS sets the number of rounds.
+"""
+
+import os
+import random
+import signal
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from lab.build.kubernetes import UPGRADE
+from lab.cluster import Cluster
+from lab.site import HostSpec, Lab
+
+from .stories import STORY, fetch_by_name
+from .watching import cordoned, job, start_service, versions
+
+pytestmark = STORY
+
+SEEDS = int(os.environ.get("GPUCLUSTER_KILL_SEEDS", "1"))
+LANES = min(SEEDS, 3)
+# About half of each job, so that two kills reach all of it.
+BUILD_SECONDS, UPGRADE_SECONDS = 25, 60
+CUT = """
+    grep -qs 'gpucluster-agen[t].*[pm][re][em][pb][ae]r' /proc/[0-9]*/cmdline || exit 1
+    for name in $(grep -lsx sshd-session /proc/[0-9]*/comm); do kill -9 $(echo $name | cut -d/ -f3); done
+    exit 0
+"""
+
+
+def start_up(cluster):
+    log = (cluster.folder / "up.log").open("w")
+    command = [cluster.toolchain.pulumi, "up", "--yes", "--skip-preview", "--non-interactive"]
+    with log:
+        return cluster.start(command, stdin=None, stdout=log, start_new_session=True)
+
+
+def output(cluster):
+    return (cluster.folder / "up.log").read_text()
+
+
+def kill(process):
+    """With all that it started, as when a CI runner loses its power."""
+    while members := [pid for pid in map(int, filter(str.isdigit, os.listdir("/proc"))) if _in(pid, process)]:
+        for pid in members:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+    process.wait()
+
+
+def _in(pid, process):
+    with suppress(OSError):
+        state, _, _, session = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:4]
+        return int(session) == process.pid and state != "Z"
+    return False
+
+
+def disturbed_up(cluster, hosts, choose, seconds):
+    """Gives the faults that met a running `up`."""
+    faults = []
+    for delay in [choose.uniform(1, seconds) for _ in range(2)]:
+        process = start_up(cluster)
+        with suppress(subprocess.TimeoutExpired):
+            assert process.wait(delay) == 0, output(cluster)
+            return faults
+        kill(process)
+        faults.append(
+            f"killed after {delay:.0f} s, at: {output(cluster).strip().rpartition(chr(10))[2][:90]}"
+        )
+        cluster.pulumi("cancel", "--yes")
+    process, pause = start_up(cluster), choose.uniform(0, 4)
+    while process.poll() is None and "SSH cut" not in faults:
+        time.sleep(pause + 0.2)
+        if any(host.run(CUT, check=False).returncode == 0 for host in hosts):
+            faults.append("SSH cut")
+    assert process.wait() == 0, f"{faults}\n{output(cluster)}"
+    return faults
+
+
+def one_round(lab, hosts, seed):
+    choose, cluster = random.Random(seed), Cluster(lab, f"seed-{seed}")
+    control, worker = (host.name for host in hosts)
+    pools = {
+        "control": {"role": "control-plane", "nodes": cluster.nodes(control)},
+        "cpu": {"nodes": cluster.nodes(worker)},
+    }
+    cluster.configure({"pools": pools, "namespaces": {"team": {}}})
+
+    faults = disturbed_up(cluster, hosts, choose, BUILD_SECONDS)
+
+    cluster.fetch_kubeconfig()
+    assert cluster.planned() == {}
+    start_service(cluster)
+    cluster.configure({"pools": pools, "namespaces": {"team": {}}, "kubernetes": {"version": UPGRADE[1]}})
+
+    with job(cluster, hosts) as seen:
+        faults += disturbed_up(cluster, hosts, choose, UPGRADE_SECONDS)
+
+    assert versions(cluster) == dict.fromkeys((control, worker), UPGRADE[1])
+    assert seen.services == {name: {"kubelet", "containerd"} for name in (control, worker)}
+    assert not cordoned(cluster.get("nodes")["items"])
+    assert fetch_by_name(cluster, control, worker) == "hello"
+    print("".join(f"\nseed {seed}: {fault}" for fault in faults))
+    return faults
+
+
+def test_the_next_up_finishes_the_job():
+    def lane(number):
+        hosts, faults = [lab.hosts[f"{role}-{number}"] for role in ("cp", "cpu")], []
+        for seed in range(number, SEEDS, LANES):
+            for host in hosts if seed >= LANES else ():
+                host.reinstall()
+            faults += one_round(lab, hosts, seed)
+        return faults
+
+    specs = [HostSpec(f"{role}-{number}") for number in range(LANES) for role in ("cp", "cpu")]
+    with Lab(specs, versions=UPGRADE) as lab, ThreadPoolExecutor(LANES) as pool:
+        faults = [fault for found in pool.map(lane, range(LANES)) for fault in found]
+
+    cuts = faults.count("SSH cut")
+    print(f"{len(faults) - cuts} kills and {cuts} cuts in {SEEDS} rounds")
+    assert len(faults) - cuts >= 2 * SEEDS
+    assert cuts

@@ -1,0 +1,94 @@
+import gzip
+import io
+import json
+import tarfile
+from dataclasses import replace
+
+import pyrage
+import pytest
+from typer.testing import CliRunner
+
+from components.cli import project
+from components.cli.main import app
+from components.config.load import load_settings
+from components.nodes.backups import Backup, Unreadable
+from components.nodes.pki import Identity
+
+from ..engine import IDENTITY
+
+SNAPSHOT = gzip.compress(bytes(16) + b"\xed\xda\x0c\xed" + bytes(4000))
+SAVED = Backup("prod", "2026-12-25T10:00:00Z", "1.36.5", Identity.parse(IDENTITY), SNAPSHOT)
+
+
+def archive(**members):
+    plain = io.BytesIO()
+    with tarfile.open(fileobj=plain, mode="w") as tar:
+        for name, content in members.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
+    return pyrage.passphrase.encrypt(plain.getvalue(), "word")
+
+
+@pytest.fixture(scope="module")
+def sealed():
+    return SAVED.seal("word")
+
+
+def test_the_first_format_is_read_whole():
+    facts = (
+        b'{"format": 1, "cluster": "prod", "taken": "2026-12-25T10:00:00Z", "kubernetesVersion": "1.36.5"}'
+    )
+    members = {"backup.json": facts, "identity.json": IDENTITY.encode(), "etcd.db.gz": SNAPSHOT}
+    assert Backup.open(archive(**members), "word") == SAVED
+
+
+def test_a_later_format_is_refused():
+    with pytest.raises(Unreadable, match="a later release"):
+        Backup.open(archive(**{"backup.json": b'{"format": 2}'}), "word")
+
+
+@pytest.fixture
+def restore(tmp_path, monkeypatch):
+    """Runs the command for a stack of one control plane. Gives its result, and the agent's actions."""
+
+    def run(content, word="word", state=None, **settings):
+        asked = []
+        stack = load_settings({"pools": {"all": {"nodes": {"cp": "192.0.2.11"}}}, **settings}).stack
+        monkeypatch.setattr(project.Project, "settings", stack)
+        monkeypatch.setattr(project.Project, "commands", state or {})
+        monkeypatch.setattr(project, "ask_each", lambda hosts, keys, action, *_: asked.append(action) or {})
+        (tmp_path / "file").write_bytes(content)
+        arguments = ["restore", str(tmp_path / "file"), "-s", "prod"]
+        return CliRunner().invoke(app, arguments, env={"GPUCLUSTER_BACKUP_PASSPHRASE": word}), asked
+
+    return run
+
+
+def known(identity):
+    return {"identity": {"outputs": {"stdout": {"plaintext": json.dumps(identity)}}}}
+
+
+def test_a_backup_needs_no_state_and_a_scheduled_snapshot_takes_its_keys_from_there(restore, sealed):
+    for result, asked in (restore(sealed), restore(SNAPSHOT, state=known(IDENTITY))):
+        assert (result.exit_code, asked) == (0, ["require-bare", "stage-restore"]), result.output
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "words"),
+    [
+        (bytes, {"word": "wrong"}, "the passphrase is wrong, or the file is damaged"),
+        (lambda sealed: sealed[:-9], {}, "the passphrase is wrong, or the file is damaged"),
+        (bytes, {"word": ""}, "Set GPUCLUSTER_BACKUP_PASSPHRASE"),
+        (bytes, {"name": "test"}, 'a backup of the cluster "prod"'),
+        (lambda _: b"", {}, "is neither"),
+        (lambda _: SNAPSHOT[:-3], {}, "is neither"),
+        (lambda _: gzip.compress(b"some other file of some length"), {}, "is neither"),
+        (lambda _: SNAPSHOT, {}, "holds no keys"),
+        (lambda _: replace(SAVED, kubernetes_version="1.37.3").seal("word"), {}, "cannot go back"),
+    ],
+)
+def test_a_file_that_will_not_do_is_refused_before_any_host_is_asked(restore, sealed, change, options, words):
+    result, asked = restore(change(sealed), **options)
+    assert (result.exit_code, asked) == (2, [])
+    assert words in result.output
