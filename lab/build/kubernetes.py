@@ -72,6 +72,7 @@ def packages(version: str) -> list[Package]:
         "/usr/bin/kubelet": node / "kubelet",
         f"{units}/kubelet.service": KUBELET_UNIT,
         "/etc/default/kubelet": "KUBELET_EXTRA_ARGS=\n",
+        "/DEBIAN/conffiles": "/etc/default/kubelet\n",
         "/etc/kubernetes/manifests/.kubelet-keep": "",
     }
     kubeadm: Files = {

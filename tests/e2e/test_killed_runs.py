@@ -1,4 +1,4 @@
-"""A first build and an upgrade, each killed twice at seeded moments and then run with its SSH cut.
+"""A first build and an upgrade, each killed three times at seeded moments and then run with its SSH cut.
 
 GPUCLUSTER_KILL_SEEDS sets the number of rounds.
 """
@@ -23,8 +23,8 @@ pytestmark = STORY
 
 SEEDS = int(os.environ.get("GPUCLUSTER_KILL_SEEDS", "1"))
 LANES = min(SEEDS, 3)
-# About half of each job, so that two kills reach all of it.
-BUILD_SECONDS, UPGRADE_SECONDS = 25, 60
+# How long the control plane's part of each job takes, and the worker's.
+BUILD_SECONDS, UPGRADE_SECONDS, WORKER_SECONDS = 30, 120, 10
 CUT = """
     grep -qs 'gpucluster-agen[t].*[pm][re][em][pb][ae]r' /proc/[0-9]*/cmdline || exit 1
     for name in $(grep -lsx sshd-session /proc/[0-9]*/comm); do kill -9 $(echo $name | cut -d/ -f3); done
@@ -62,8 +62,12 @@ def _in(pid, process):
 def disturbed_up(cluster, hosts, choose, seconds):
     """Gives the faults that met a running `up`."""
     faults = []
-    for delay in [choose.uniform(1, seconds) for _ in range(2)]:
+    moments = [("", choose.uniform(1, seconds / 2)) for _ in range(2)]
+    moments.append((f"{hosts[1].name}-member", choose.uniform(0, WORKER_SECONDS)))
+    for sign, delay in moments:
         process = start_up(cluster)
+        while sign not in output(cluster) and process.poll() is None:
+            time.sleep(0.1)
         with suppress(subprocess.TimeoutExpired):
             assert process.wait(delay) == 0, output(cluster)
             return faults
