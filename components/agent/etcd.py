@@ -27,6 +27,11 @@ def _address(member: Member) -> str:
     return urlsplit(member["peerURLs"][0]).hostname or ""
 
 
+def addresses(host: Host) -> list[str]:
+    """Empty until this host's own etcd runs."""
+    return list(map(_address, _members(endpoint(host)) or ()))
+
+
 def _is_healthy(host: Host, member: Member) -> bool:
     return endpoint(host, _address(member)).ask("GET", "/health").status == 200
 
@@ -97,8 +102,10 @@ def require_quorum_without_us(host: Host) -> None:
         return [member["name"] for member in others if not _is_healthy(host, member)]
 
     if others and not host.wait_for(lambda: len(others) - len(down()) >= needed, timeout=30, pause=2):
-        cure = f"Bring back or replace {' and '.join(down())}" if down() else "Add a third control plane"
+        cure = "Add a third control plane, and run again"
+        if lost := " and ".join(down()):
+            cure = f"Bring back {lost}; or replace it, with this node parked for that run"
         raise Refusal(
             f"etcd needs {needed} of its {len(others) + 1} members, and would lose its quorum without this "
-            f"one. {cure}, and run again. This node was not drained or changed."
+            f"one. {cure}. Nothing more was changed on this node."
         )

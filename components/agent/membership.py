@@ -20,6 +20,7 @@ from .rolling import RollingChange, labels_of
 from .runner import Runner
 from .step import Spec
 from .steps.order import STEPS
+from .upgrade import cluster_version
 
 
 def become_member(host: Host, spec: Spec) -> None:
@@ -35,11 +36,14 @@ def become_member(host: Host, spec: Spec) -> None:
         if host.read(path) != content:
             host.write(path, content)
     change = RollingChange(host, spec, record, runner)
-    if is_member(host, record):
-        change.run()
-    else:
+    joins = not is_member(host, record)
+    if joins:
         _enter(host, spec, record, {**spec["firstLabels"], **labels_of(spec, runner)})
+    runner.restore("keepalived")  # It may have waited for the join.
+    if joins:
         change.settle()
+    if not joins or ("kubeadm" in spec and control_plane.edited(spec, record)):
+        change.run()
     host.remove(ADOPTION_PATH)
 
 
@@ -72,6 +76,10 @@ def _enter(host: Host, spec: Spec, record: Record, labels: Spec) -> None:
     if is_control_plane:
         control_plane.require_api(host, spec["node"]["address"], timeout=240)
         record.control_plane = control_plane.digests(spec)
+        # A join follows the cluster's copy of the configuration, which only the first of a run updates.
+        if spec["leads"] and not founds:
+            record.control_plane |= {"cluster": "", "names": ""}
+            record.version = cluster_version(host)
     record.phase = "member"
     record.save(host)
     host.remove(PERMIT_PATH)

@@ -7,13 +7,17 @@ import shutil
 from . import kubeadm, ownership
 from .containers import CTR
 from .errors import Refusal
-from .host import Host
+from .host import STATE_DIR, Host
 from .record import KUBELET_CONF, SNAPSHOT_PATH, load_record
 from .report import say
 from .step import Spec
 
 # Controllers that survived must not find the revisions that they have seen used again.
 _REVISIONS_SKIPPED = 1_000_000_000
+_UNPACKED = f"{STATE_DIR}/restore-unpacked"
+# Kubernetes built the images before this one itself, and left etcdutl out.
+_FIRST_WITH_ETCDUTL = "3.6.6-0"
+_CONTAINER = "gpucluster-restore"
 
 
 def require_bare(host: Host, request: Spec) -> None:
@@ -28,6 +32,7 @@ def require_bare(host: Host, request: Spec) -> None:
 def stage(host: Host, request: Spec) -> None:
     require_bare(host, request)
     ownership.claim(host, request)
+    host.remove(_UNPACKED)
     host.write(SNAPSHOT_PATH, base64.b64decode(request["snapshot"]), 0o600)
     ownership.permit_init(host, request)
 
@@ -36,7 +41,9 @@ def unpack(host: Host, spec: Spec) -> None:
     """Make the staged snapshot the data of a new etcd cluster, of which this host is the one member."""
     data = kubeadm.etcd_folder(spec)
     if host.exists(f"{data}/member"):
-        return  # An earlier try got this far.
+        if host.exists(_UNPACKED):
+            return  # An earlier try got this far.
+        raise Refusal(f"{data}/member holds an earlier etcd's data. Move it away, and run again.")
     say(host, "restore etcd from the snapshot")
     documents = kubeadm.init_documents(spec, spec["registration"])
     kubeadm.run(host, documents, "config", "images", "pull")
@@ -48,13 +55,28 @@ def unpack(host: Host, spec: Spec) -> None:
     with gzip.open(host.path(SNAPSHOT_PATH)) as packed, host.path(f"{work}/snapshot").open("wb") as file:
         shutil.copyfileobj(packed, file)
     name, peer = spec["node"]["name"], f"https://{spec['node']['address']}:2380"
-    host.attempt(*CTR, "containers", "delete", "gpucluster-restore")
+    host.attempt(*CTR, "containers", "delete", _CONTAINER)
+    image, tool = _restorer(host, next(image for image in images if "/etcd:" in image))
     host.run(
         *(*CTR, "run", "--rm", f"--mount=type=bind,src={work},dst=/work,options=rbind:rw"),
-        *(next(image for image in images if "/etcd:" in image), "gpucluster-restore"),
-        *("etcdutl", "snapshot", "restore", "/work/snapshot", "--data-dir=/work/data", f"--name={name}"),
+        *(image, _CONTAINER),
+        *(tool, "snapshot", "restore", "/work/snapshot", "--data-dir=/work/data", f"--name={name}"),
         *(f"--initial-cluster={name}={peer}", f"--initial-advertise-peer-urls={peer}"),
         *(f"--bump-revision={_REVISIONS_SKIPPED}", "--mark-compacted"),
     )
+    host.write(_UNPACKED, "")
     host.path(f"{work}/data/member").rename(host.path(f"{data}/member"))
     host.remove(work)
+
+
+def _restorer(host: Host, image: str) -> tuple[str, str]:
+    """The image and the program that can restore a snapshot for this image's etcd."""
+    if host.succeeds(*CTR, "run", "--rm", image, _CONTAINER, "etcdutl", "version"):
+        return image, "etcdutl"
+    host.attempt(*CTR, "containers", "delete", _CONTAINER)
+    repository, _, tag = image.rpartition(":")
+    if tag.lstrip("v").startswith("3.5."):
+        return image, "etcdctl"
+    later = f"{repository}:{_FIRST_WITH_ETCDUTL}"
+    host.run("crictl", f"--runtime-endpoint={kubeadm.CRI_SOCKET}", "pull", later)
+    return later, "etcdutl"

@@ -76,9 +76,12 @@ class RollingChange:
         with self._slots.turn(reason, self._settings["maxUnavailable"], longest):
             # A node that was parked or uncordoned since may have new work.
             self._empty(reason)
+            if self._is_control_plane and self._runner.reasons_to_drain():
+                etcd.require_quorum_without_us(self._host)  # Another may have died since the drain began.
             if self._runner.is_switching:
                 say(self._host, "stop the old mode's plugins")
                 self._record.use = None
+                self._record.outage["before"]["offered"] = []  # The new plugin may offer the same name.
                 self._record.save(self._host)
                 self._node.dismiss_plugins(self._spec["plainLabels"])
             if self._runner.is_upgrading:

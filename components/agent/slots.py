@@ -15,6 +15,7 @@ from .session import keep_waiting
 
 _NAME = "gpucluster-maintenance"
 SLOTS_PATH = f"/api/v1/namespaces/kube-system/configmaps/{_NAME}"
+_LONGEST_REBOOT = 20 * 60
 
 
 @dataclass(frozen=True)
@@ -91,14 +92,17 @@ class Slots:
     def turn(self, reason: str, limit: int, seconds: float) -> Iterator[None]:
         """The slot is kept through a reboot, and after a failure, which stops the other nodes."""
         # With no API to ask, a control plane may be the very thing that needs repair.
-        if not self._control_plane or self._api.ask("GET", SLOTS_PATH).status == 200:
+        if not self._control_plane or self._api.await_status(SLOTS_PATH, 200, timeout=30).status == 200:
             self._take(reason, limit, seconds)
         try:
             yield
-        except (Rebooting, Abandoned):
+        except (Rebooting, Abandoned) as pause:
+            # If no run comes back, the control planes before this one must not wait for it for hours.
+            if self._control_plane:
+                self._amend(until=time.time() + _LONGEST_REBOOT * isinstance(pause, Rebooting))
             raise
         except Exception:
-            self._mark_failed()
+            self._amend(failed=True)
             raise
         self.free()
 
@@ -127,12 +131,12 @@ class Slots:
             if self._api.insist("PATCH", SLOTS_PATH, change, also=(409,)).status == 200:
                 return
 
-    def _mark_failed(self) -> None:
+    def _amend(self, **fields: Any) -> None:
         answer = self._api.ask("GET", SLOTS_PATH)
-        if answer.status == 200 and (change := failure_patch(answer.json(), self._node)):
+        if answer.status == 200 and (change := slot_patch(answer.json(), self._node, **fields)):
             self._api.ask("PATCH", SLOTS_PATH, change)
 
 
-def failure_patch(config_map: Mapping[str, Any], node: str) -> dict[str, Any] | None:
+def slot_patch(config_map: Mapping[str, Any], node: str, **fields: Any) -> dict[str, Any] | None:
     slot = parse_slots(config_map).get(node)
-    return {"data": {node: str(replace(slot, failed=True))}} if slot else None
+    return {"data": {node: str(replace(slot, **fields))}} if slot else None

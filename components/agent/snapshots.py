@@ -62,11 +62,16 @@ def _stem(spec: Spec) -> str:
 def take_scheduled(host: Host, spec: Spec) -> None:
     folder, content = spec["snapshots"]["folder"], _take(host)
     host.path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+    _prune(host, spec)  # `keep` may have been lowered to make room.
     if shutil.disk_usage(host.path(folder)).free < len(content) + _LEAST_FREE:
         raise Refusal(f"a snapshot would leave {folder} under 2 GiB free. Make room, or lower `backup.keep`.")
     name = f"{folder}/{_stem(spec)}{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.db.gz"
     host.write(name, content, 0o600)
     say(host, f"saved {name}")
+    _prune(host, spec)
+
+
+def _prune(host: Host, spec: Spec) -> None:
     for old in scheduled(host, spec)[: -spec["snapshots"]["keep"]]:
         old.unlink()
 

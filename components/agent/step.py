@@ -23,6 +23,8 @@ class Change:
     summary: str
     apply: Callable[[], object]
     impact: Impact = Impact.NONE
+    is_drift: bool = True
+    """False for tidying up after the cluster's own doing."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from .steps.packages import KubernetesPackages
 # A parked control plane fails the first, and etcd's quorum was checked instead. The second needs a node
 # with room, and each node is verified anyway.
 _CHECKED_BY_US = ("ControlPlaneNodesReady", "CreateJob")
+_COPIES = "/etc/kubernetes/tmp"
 
 
 def upgrade(host: Host, spec: Spec, host_spec: Spec, record: Record) -> None:
@@ -20,11 +21,8 @@ def upgrade(host: Host, spec: Spec, host_spec: Spec, record: Record) -> None:
     say(host, f"upgrade Kubernetes from {record.version} to {version}")
     for change in KubernetesPackages(host, host_spec).kubeadm():
         change.apply()
-    # Each upgrade leaves a copy of etcd here.
-    for earlier in host.path("/etc/kubernetes/tmp").glob("kubeadm-backup-*"):
-        host.remove(f"/etc/kubernetes/tmp/{earlier.name}")
     action = ["node"]
-    if "kubeadm" in spec and (running := _cluster_version(host)) != version:
+    if "kubeadm" in spec and (running := cluster_version(host)) != version:
         action = ["apply", "--yes", f"v{version}"]
         if "cluster" in control_plane.edited(spec, record):
             _upload_configuration(host, spec, record, running)
@@ -33,9 +31,13 @@ def upgrade(host: Host, spec: Spec, host_spec: Spec, record: Record) -> None:
     host.run("kubeadm", "upgrade", *action, f"--ignore-preflight-errors={','.join(ignored)}", timeout=3600)
     record.version = version
     record.save(host)
+    # Each upgrade leaves copies from before it. Their names end with the time.
+    for kind in ("etcd", "manifests"):
+        for earlier in sorted(host.path(_COPIES).glob(f"kubeadm-backup-{kind}-*"))[:-1]:
+            host.remove(f"{_COPIES}/{earlier.name}")
 
 
-def _cluster_version(host: Host) -> str:
+def cluster_version(host: Host) -> str:
     text = kubectl(
         host, "get", "configmap", "kubeadm-config", "--output=jsonpath={.data.ClusterConfiguration}"
     )

@@ -35,8 +35,8 @@ def adopt(
     if refused := failures(outcomes):
         stop(f"{refused}\nMend this, or park those nodes. Nothing was changed.", FINDING)
     found = answers(outcomes)
-    planes = [node for node in project.control_planes if found[node.name]["member"]]
-    if not planes:
+    planes = project.control_planes
+    if not any(found[node.name]["member"] for node in planes):
         stop(
             "No control plane runs a cluster. Use `gpucluster restore`, or `pulumi up` for a new one.",
             FINDING,

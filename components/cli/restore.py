@@ -44,6 +44,9 @@ def restore(
     request = authority | {"files": files, "snapshot": base64.b64encode(saved.snapshot).decode()}
     if refused := failures(project.ask([founder], "stage-restore", lambda _: request)):
         stop(refused, FINDING)
+    # One that was only reset still knows the cluster, and would refuse a stack whose state is lost too.
+    if refused := failures(project.ask(project.control_planes, "permit-adoption")):
+        stop(refused, FINDING)
     for node in project.settings.control_planes:
         if node.parked:
             progress(f"warning: {node.name} is parked, and has the old etcd. Reinstall it before it returns.")

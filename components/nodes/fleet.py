@@ -179,6 +179,7 @@ class Fleet:
             "version": self._stack.kubernetes.version,  # An upgrade writes kube-proxy's DaemonSet anew.
             "classes": [csi.storage_class for csi in shared_classes(self._stack)],
             "drainSeconds": seconds(self._stack.maintenance.drain_timeout),
+            "evictJobs": self._stack.maintenance.evict_jobs,
             "hosts": self._logins(keyring),
         }
         secrets = {"keys": keyring.keys, "kubeconfig": self.kubeconfig}

@@ -78,6 +78,7 @@ def member_spec(
     if node.role == "control-plane":
         spec["kubeadm"] = cluster_configuration(stack, host_spec["cluster"])
         spec["peers"], spec["retired"] = peers_of(stack, node), sorted(stack.retire)
+        spec["leads"] = node.name == min(other.name for other in stack.control_planes if not other.parked)
         if files := api_server_settings(stack).files:
             spec["files"] = files
         spec["kubeProxy"] = patch(

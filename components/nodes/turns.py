@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 import pulumi
 
 from ..agent.errors import Refusal
-from ..agent.slots import SLOTS_PATH, failure_patch
+from ..agent.slots import SLOTS_PATH, slot_patch
 from ..config.stack import Stack
 from ..kube.client import ApiClient, ApiError
 from .survey import Survey, objections, survey
@@ -47,7 +47,7 @@ class Turns:
         """A host that did not come back cannot tell the nodes that wait for it."""
         api = ApiClient(await self._kubeconfig.future() or "", patience=0, timeout=5)
         with contextlib.suppress(ApiError):  # Its slot runs out by itself.
-            if change := failure_patch(await asyncio.to_thread(api.get, SLOTS_PATH), node):
+            if change := slot_patch(await asyncio.to_thread(api.get, SLOTS_PATH), node, failed=True):
                 await asyncio.to_thread(api.patch, SLOTS_PATH, change)
 
     async def _look(self) -> Survey:

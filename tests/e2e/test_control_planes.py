@@ -93,6 +93,28 @@ def test_the_holder_of_the_address_dies_and_is_replaced_in_one_up(cluster, lab, 
     assert restarted_beside(seen, dead) <= {"kube-flannel-ds", *ELECTED}
 
 
+def test_a_live_holder_is_replaced_in_one_up(cluster, lab, settings, planes):
+    def holders():
+        address = settings["kubernetes"]["apiAddress"]
+        hosts = [host for host in lab.hosts.values() if host.is_on]
+        return [host.name for host in hosts if f"{address}/" in host.run("ip address").stdout]
+
+    [leaving] = holders()
+    lab.add(HostSpec("cp-5"))
+    del planes[leaving]
+    planes |= cluster.nodes("cp-5")
+    settings["retire"].append(leaving)
+
+    with job(cluster) as seen:
+        apply(cluster, settings)
+
+    assert members(lab.hosts["cp-5"]) == set(planes)
+    assert len(holders()) == 1 and holders()[0] in planes
+    assert seen.services == {}
+    assert restarted_beside(seen, leaving) <= {"kube-flannel-ds", *ELECTED}
+    lab.hosts[leaving].kill()
+
+
 def test_the_first_is_reinstalled_and_meanwhile_no_other_is_taken_out(cluster, lab, settings, planes):
     first, second = sorted(planes)[:2]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from .. import apt
-from ..host import STATE_DIR
+from ..host import STATE_DIR, Host
 from ..reboot import forgive_reboot, owe_reboot, owes_reboot
 from ..step import Change, Finding, Impact, Note, Reboot, Step
 from .nvidia import facts, install
@@ -35,6 +35,8 @@ class Updates(Step):
             and facts.packaged(host)
         ):
             install.install_driver(host, driver)
+        if not driver:
+            _release_an_earlier_modes_kernel(host)
         apt.upgrade(host)
         runtime = self.spec["containerd"]
         if "package" in runtime and "version" not in runtime:
@@ -43,3 +45,11 @@ class Updates(Step):
         if apt.installed(host) == before and not owed and not host.exists("/run/reboot-required"):
             forgive_reboot(host, self.section)
         host.write(_LAST_ROUND, self.settings["round"])
+
+
+def _release_an_earlier_modes_kernel(host: Host) -> None:
+    """Ubuntu's kernel was held with NVIDIA's modules, which a pool of VMs no longer loads."""
+    names = set(facts.driver_packages(host)) & apt.held(host)
+    if any(name.startswith("linux-modules-nvidia-") for name in names):
+        meta = install.kernel_meta_package(host)
+        apt.patiently(host, "apt-mark", "unhold", *sorted(names), *([meta] if meta else []))

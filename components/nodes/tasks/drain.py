@@ -8,7 +8,7 @@ from ...kube.client import ApiClient, ApiError
 from . import Request, TaskFailed
 
 
-def drain(api: ApiClient, node: Request, timeout: float, *, for_good: bool) -> None:
+def drain(api: ApiClient, node: Request, timeout: float, *, for_good: bool, evict_jobs: bool = True) -> None:
     name = node["metadata"]["name"]
     # The pods of a node that has gone silent never confirm their end.
     silent = readiness(node) == "Unknown"
@@ -29,12 +29,13 @@ def drain(api: ApiClient, node: Request, timeout: float, *, for_good: bool) -> N
         left := [pod for pod in _workloads(api, name) if pod["metadata"]["uid"] in leaving]
     ):
         for pod in left:
-            _evict(api, pod)
+            if evict_jobs or not pods.is_job(pod):
+                _evict(api, pod)
         if time.monotonic() >= deadline:
             raise TaskFailed(
                 f"{name} still runs {pods.names(left)} after `maintenance.drainTimeout`. It stays cordoned "
-                "and was not reset. Check their disruption budgets and run again; or put the node back and "
-                "uncordon it."
+                "and was not reset. End its jobs, check the disruption budgets, and run again; or put the "
+                "node back and uncordon it."
             )
         time.sleep(1)
         # A host that has just died counts as Ready for most of a minute.

@@ -22,7 +22,7 @@ def reconcile(request: Request, secrets: Request) -> None:
     keep_classes_in_use(api, request)
     parked = [node for node in present if request["nodes"].get(node["metadata"]["name"], {}).get("parked")]
     for node in parked:
-        _park(api, node, request["drainSeconds"])
+        _park(api, node, request)
     _roll_past_parked_nodes(api, len(parked))
     for node in leaving:
         name = node["metadata"]["name"]
@@ -82,11 +82,11 @@ def _objection(node: Request, request: Request) -> str | None:
     return None
 
 
-def _park(api: ApiClient, node: Request, timeout: float) -> None:
+def _park(api: ApiClient, node: Request, request: Request) -> None:
     """It returns with its labels, once its host has caught up with what it missed."""
     name = node["metadata"]["name"]
     api.patch(f"/api/v1/nodes/{name}", {"metadata": {"annotations": {PARKED_ANNOTATION: "true"}}})
-    drain(api, node, timeout, for_good=False)
+    drain(api, node, request["drainSeconds"], for_good=False, evict_jobs=request["evictJobs"])
 
 
 def _roll_past_parked_nodes(api: ApiClient, parked: int) -> None:

@@ -44,7 +44,7 @@ def cluster(monkeypatch):
         (1, (), None),
         (2, (), "Add a third"),
         (3, (), None),
-        (3, (3,), "Bring back or replace cp-3"),
+        (3, (3,), "Bring back cp-3; or replace it"),
         (3, (1, 3), None),
         (4, (4,), "needs 3 of its 4"),
         (5, (5,), None),

@@ -226,3 +226,14 @@ def test_no_order_of_events_takes_out_too_many_or_goes_on_after_a_failure(seed):
 def test_a_control_plane_waits_for_no_worker_and_for_no_failure():
     taken = {"w": Slot("", 9, False), "cp-2": Slot("", 9, True, failed=True), "cp-3": Slot("", 9, True)}
     assert in_the_way(taken, "cp-1", True, 5, now=0) == ["cp-3"]
+
+
+@pytest.mark.parametrize(("pause", "waits"), [(Abandoned(), False), (Rebooting(), True)])
+def test_a_control_plane_whose_run_is_gone_does_not_hold_up_the_others_for_hours(host, pause, waits):
+    with pytest.raises(type(pause)), slots.Slots(host, "cp-2", True).turn("a change", 1, 9000):
+        raise pause
+
+    def ahead(seconds):
+        return in_the_way(host.api.slots, "cp-1", True, 1, slots.time.time() + seconds)
+
+    assert (bool(ahead(1)), ahead(21 * 60)) == (waits, [])

@@ -71,7 +71,9 @@ def known(identity):
 
 def test_a_backup_needs_no_state_and_a_scheduled_snapshot_takes_its_keys_from_there(restore, sealed):
     for result, asked in (restore(sealed), restore(SNAPSHOT, state=known(IDENTITY))):
-        assert (result.exit_code, asked) == (0, ["require-bare", "stage-restore"]), result.output
+        assert (result.exit_code, asked) == (0, ["require-bare", "stage-restore", "permit-adoption"]), (
+            result.output
+        )
 
 
 @pytest.mark.parametrize(
