@@ -17,6 +17,7 @@ from .inputs import Inputs
 from .kube.downloads import SourceError
 from .kube.feature import Target
 from .kube.releases import recovery_hooks
+from .monitoring.feature import Monitoring
 from .network.feature import PodNetwork, SecondaryNetworks, WaysIn
 from .nodes.fleet import Fleet
 from .outputs import namespace_output
@@ -119,6 +120,8 @@ class GpuCluster(pulumi.ComponentResource):
         if shared_classes(stack):
             basics.append(SharedStorage(stack, pods, fleet.private_key, fleet.prepared))
         features += basics
+        if stack.monitoring.is_on:
+            features.append(Monitoring(stack, pods, basics))
 
         if stack.network.load_balancer or exposure(stack) != "none":
             features.append(WaysIn(stack, pods))

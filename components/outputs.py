@@ -96,6 +96,7 @@ class ClusterOutputs(_Output):
     teams: dict[str, TeamInfo] = {}
     login: LoginInfo | None = None
     proxy_url: str | None = None
+    prometheus_url: str | None = None
 
     def api(self, authority: str) -> Api:
         return Api(self.name, self.endpoint, authority, self.proxy_url)

@@ -11,6 +11,7 @@ from .config.offers import gpu_pools
 from .config.stack import Stack
 from .gpu.hami import IGNORED_BY_HAMI
 from .gpu.plugins import RUNTIME_CLASS
+from .monitoring import prometheus
 from .network.traefik import ingress_info
 from .nodes.member_spec import Additions, wanted_taints
 from .outputs import ClusterOutputs, LoginInfo, NetworkInfo, NodeInfo, PoolInfo
@@ -42,6 +43,7 @@ def summarise(stack: Stack, name: str, endpoint: str, additions: Mapping[str, Ad
         teams=teams(stack),
         login=LoginInfo.model_validate(oidc.model_dump()) if (oidc := stack.kubernetes.oidc) else None,
         proxy_url=stack.kubernetes.proxy_url,
+        prometheus_url=prometheus.address(stack),
         ingress=ingress_info(stack),
         secondary_networks={
             name: NetworkInfo(

@@ -19,3 +19,4 @@ config:
   gpucluster:namespaces:
     notebooks: {}
     vms: {}
+  gpucluster:monitoring: {prometheus: install}

@@ -6,29 +6,35 @@ from . import control_plane
 from .api import kubectl
 from .host import Host
 from .ownership import check_owner
-from .record import ADOPTION_PATH, digest, is_member, load_record
+from .record import ADOPTION_PATH, Record, digest, is_member, load_record
 from .step import Spec
 from .steps.order import STEPS
 
 
 def compare(host: Host, request: Spec) -> dict[str, Any]:
     """How the stack file differs from what was last applied here, and a control plane's list of Nodes."""
-    record, wanted = load_record(host), request["host"]
+    record = load_record(host)
     check_owner(host, record, request["cluster"], request["node"])
     if not is_member(host, record):
         return {"member": False}
+    nodes = []
+    if "kubeadm" in request["member"]:
+        names = "--output=jsonpath={.items[*].metadata.name}"
+        nodes = kubectl(host, "get", "nodes", f"--selector={request['governed']}", names).split()
+    return {"member": True, "authority": record.authority, "edited": edits(record, request), "nodes": nodes}
+
+
+def edits(record: Record, request: Spec) -> list[str]:
+    wanted = request["host"]
     sections = {kind.section: digest(wanted[kind.section]) for kind in STEPS if kind.section in wanted}
     edited = {section for section, _ in sections.items() ^ record.applied.items()}
     if record.generation != wanted["node"]["generation"]:
         edited.add("generation")
     if record.use != wanted["node"]["use"]:
         edited.add("mode")
-    nodes = []
     if "kubeadm" in request["member"]:
         edited |= {f"control plane ({part})" for part in control_plane.edited(request["member"], record)}
-        names = "--output=jsonpath={.items[*].metadata.name}"
-        nodes = kubectl(host, "get", "nodes", f"--selector={request['governed']}", names).split()
-    return {"member": True, "authority": record.authority, "edited": sorted(edited), "nodes": nodes}
+    return sorted(edited)
 
 
 def permit(host: Host, request: Spec) -> None:

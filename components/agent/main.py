@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from . import adoption, certificates, etcd, ownership, restore, snapshots
+from . import adoption, certificates, etcd, hardware, inspection, ownership, restore, snapshots, vitals
 from .errors import REBOOTING, Rebooting, Refusal
 from .host import AGENT_PATH, Host
 from .membership import become_member
@@ -43,15 +43,16 @@ def _prepare(host: Host, spec: Spec) -> None:
 
 
 def _run_job(host: Host, name: str) -> None:
-    if name == "snapshots":
-        if is_member(host, load_record(host)):
-            snapshots.take_scheduled(host, stored_spec(host))
-        return
-    with alone_and_detached():
-        if is_member(host, load_record(host)):
-            certificates.renew_if_due(host, stored_spec(host))
+    with alone_and_detached() if name == "certificates" else nullcontext():
+        if is_member(host, load_record(host)) and name in (spec := stored_spec(host)):
+            _JOBS[name](host, spec)
 
 
+_JOBS = {
+    "certificates": certificates.renew_if_due,
+    "snapshots": snapshots.take_scheduled,
+    "metrics": vitals.write_metrics,
+}
 _ACTIONS: dict[str, Callable[[Host, Spec], object]] = {
     "identity": ownership.read_identity,
     "permit": ownership.permit_init,
@@ -65,14 +66,18 @@ _ACTIONS: dict[str, Callable[[Host, Spec], object]] = {
     "stage-restore": restore.stage,
     "compare": adoption.compare,
     "permit-adoption": adoption.permit,
+    "describe": hardware.describe,
+    "inspect": inspection.inspect,
+    "vitals": vitals.read,
 }
 # These change nothing, so they need not wait for a run that does.
-_READERS = ("snapshot", "compare")
+_READERS = ("snapshot", "compare", "describe", "inspect", "vitals")
+_UNLOGGED = ("describe", "inspect", "vitals", "metrics")
 
 
 def main(argv: Sequence[str]) -> int:
     archive, action = Path(argv[0]), argv[1]
-    host = Host(log=log_to_file)
+    host = Host() if argv[-1] in _UNLOGGED else Host(log=log_to_file)
     os.umask(0o022)
     place = ""
     try:

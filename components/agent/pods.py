@@ -1,5 +1,6 @@
-"""What a drain makes of a pod."""
+"""What a pod is, and what it holds."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,8 +13,28 @@ def owner_kinds(pod: Pod) -> set[str]:
 
 def is_workload(pod: Pod) -> bool:
     """False for what has ended, and for what belongs to the node itself."""
-    ended = pod["status"].get("phase") in ("Succeeded", "Failed")
-    return not ended and not {"DaemonSet", "Node"} & owner_kinds(pod)
+    return not has_ended(pod) and not {"DaemonSet", "Node"} & owner_kinds(pod)
+
+
+def has_ended(pod: Pod) -> bool:
+    return pod["status"].get("phase") in ("Succeeded", "Failed")
+
+
+def count(quantity: str) -> int:
+    """Of devices. The API writes 1000 as `1k`."""
+    digits, suffix = re.findall(r"(\d+)(.*)", quantity)[0]
+    return int(digits) * {"k": 1000, "M": 1000_000}.get(suffix, 1)
+
+
+def held(pod: Pod, resource: str) -> int:
+    """How many devices of this name the pod has on its node."""
+    if has_ended(pod) or not pod["spec"].get("nodeName"):
+        return 0
+    main, first = (
+        [count(part.get("resources", {}).get("limits", {}).get(resource, "0")) for part in parts]
+        for parts in (pod["spec"]["containers"], pod["spec"].get("initContainers", []))
+    )
+    return max([sum(main), *first])
 
 
 def is_machine(pod: Pod) -> bool:

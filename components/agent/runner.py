@@ -40,12 +40,16 @@ class Runner:
     def is_upgrading(self) -> bool:
         return self.record.version != self._version
 
+    def problems(self) -> list[str]:
+        """All that stops a run before the host changes."""
+        edits = self._impossible_edits() if is_member(self.host, self.record) else []
+        return edits or [problem for step in self.steps for problem in step.problems()]
+
     def prepare(self) -> None:
         """Bring a new host up to the point of joining. On a member, change only what nobody notices."""
         stop_if_going_down(self.host, self.record)
         member = is_member(self.host, self.record)
-        self._refuse(self._impossible_edits() if member else [])
-        self._refuse([problem for step in self.steps for problem in step.problems()])
+        self._refuse(self.problems())
         self._store(PREPARED_PATH, self.spec)
         if not member:
             self.converge()

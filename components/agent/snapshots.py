@@ -14,12 +14,13 @@ from typing import Any
 
 from . import etcd
 from .errors import Refusal
-from .host import Host
+from .host import STATE_DIR, Host
 from .ownership import check_owner, secret
 from .record import load_record, stored_spec
 from .report import say
 from .step import Spec
 
+LAST_BACKUP = f"{STATE_DIR}/last-backup"
 _HASH_BYTES = 32
 _LEAST_FREE = 2 << 30
 
@@ -89,6 +90,7 @@ def hand_over(host: Host, request: Spec) -> dict[str, Any]:
         content, taken = files[-1].read_bytes(), files[-1].stat().st_mtime
     else:
         raise Refusal("this host has no scheduled snapshot.")
+    host.write(LAST_BACKUP, "")
     return {
         "snapshot": base64.b64encode(content).decode(),
         "taken": taken,

@@ -1,18 +1,12 @@
 """`gpucluster adopt`: lets a stack whose state is lost take over its running cluster."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from .stacks import FINDING, FileArgument, JsonOption, StackOption, progress, stop
-
-if TYPE_CHECKING:
-    from ..config.inventory import Node
-    from .project import Project
+from .stacks import FINDING, FileArgument, JsonOption, StackOption, stop
 
 
 def adopt(
@@ -24,14 +18,16 @@ def adopt(
     as_json: JsonOption = False,
 ) -> None:
     """After a lost state: check that the stack file is the cluster's, and let the next `up` take it over."""
+    from ..nodes.names import ROLE_LABEL
     from ..nodes.tasks.hosts import answers, failures
     from .project import Project
 
     project = Project(file, stack)
     if project.identity:
         stop("This stack's state knows its cluster, so there is nothing to adopt. Run `pulumi up`.", FINDING)
-    progress(f"reading {len(project.active)} hosts")
-    outcomes = project.ask(project.active, "compare", lambda node: _wanted(project, node))
+    outcomes = project.ask(
+        project.active, "compare", lambda node: project.wanted(node) | {"governed": ROLE_LABEL}
+    )
     if refused := failures(outcomes):
         stop(f"{refused}\nMend this, or park those nodes. Nothing was changed.", FINDING)
     found = answers(outcomes)
@@ -54,18 +50,6 @@ def adopt(
     else:
         typer.echo("\n".join([*changes, "Use the file that was last applied, or add --accept-changes."]))
     raise typer.Exit(0 if adopted else FINDING)
-
-
-def _wanted(project: Project, node: Node) -> dict[str, Any]:
-    from ..additions import additions_to
-    from ..nodes.host_spec import host_spec
-    from ..nodes.member_spec import member_spec
-    from ..nodes.names import ROLE_LABEL
-
-    stack = project.settings
-    additions = additions_to(stack, node)
-    host = host_spec(stack, project.cluster, node, additions.host_sections)
-    return {"host": host, "member": member_spec(stack, node, additions, host), "governed": ROLE_LABEL}
 
 
 def differences(found: Mapping[str, Any], in_the_file: set[str]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Files that hold keys."""
+"""Files that the commands write."""
 
 import os
 import tempfile
@@ -17,5 +17,13 @@ def write_private(path: Path, content: bytes) -> None:
             handle.flush()
             os.fsync(descriptor)
         os.replace(draft, path)
+    except OSError as error:
+        stop(f"{path} cannot be written: {error.strerror}.", BAD_INPUT)
+
+
+def write_text(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
     except OSError as error:
         stop(f"{path} cannot be written: {error.strerror}.", BAD_INPUT)

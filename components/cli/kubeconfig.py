@@ -34,7 +34,9 @@ def kubeconfig(
         _require_namespace(outputs, namespace)
         text = outputs.get(f"kubeconfig-{namespace}")
     else:
-        text = _stored_kubeconfig(json.loads(ask_pulumi(file, stack, "stack", "export", "--show-secrets")))
+        from .project import Project  # Slow to import, which `validate` must not pay for.
+
+        text = Project(file, stack).kubeconfig
     if text is None:
         stop("This stack has no kubeconfig yet. Run `pulumi up` first.", FINDING)
     document = json.loads(text)
@@ -74,15 +76,6 @@ def _login_kubeconfig(outputs: dict[str, Any], namespace: str | None) -> str | N
 def _require_namespace(outputs: dict[str, Any], namespace: str) -> None:
     if outputs and namespace not in (known := outputs.get("namespaces", [])):
         stop(f"The cluster has no namespace {namespace}. It has: {', '.join(known) or 'none'}.", BAD_INPUT)
-
-
-def _stored_kubeconfig(state: Any) -> str | None:
-    """From the provider, as a run that fails after the control plane is up leaves no outputs."""
-    for resource in (state.get("deployment") or {}).get("resources") or []:
-        if resource.get("inputs", {}).get("clusterIdentifier") == "gpucluster":
-            text: str = json.loads(resource["inputs"]["kubeconfig"]["plaintext"])
-            return text
-    return None
 
 
 def _holds_only(text: str, user: str) -> bool:

@@ -5,10 +5,15 @@ import typer
 from .adopt import adopt
 from .backup import backup
 from .bundle import bundle
+from .check import check
+from .drafts import discover, import_gshare
 from .kubeconfig import kubeconfig
+from .plan import plan
 from .restore import restore
+from .status import status
 from .tunnel import tunnel
 from .validate import validate
+from .verify import verify
 
 app = typer.Typer(
     help="What Pulumi cannot do for a cluster. `pulumi up` stays the only way to change one.",
@@ -18,7 +23,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (validate, kubeconfig, tunnel, bundle, backup, restore, adopt):
+app.command()(discover)
+app.command("import")(import_gshare)
+for command in (validate, check, plan, verify, status, kubeconfig, tunnel, bundle, backup, restore, adopt):
     app.command()(command)
 
 

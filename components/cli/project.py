@@ -4,15 +4,22 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
+from subprocess import CompletedProcess
 from typing import Any
 
+from ..additions import additions_to
 from ..config.inventory import Node
 from ..config.load import InvalidStack, load_program_config
 from ..config.stack import Stack
+from ..kube.client import ApiClient
+from ..nodes.host_spec import host_spec
 from ..nodes.logins import Keyring
+from ..nodes.member_spec import member_spec
 from ..nodes.pki import Identity
 from ..nodes.tasks.hosts import Outcome, ask_each
-from .stacks import BAD_INPUT, ask_pulumi, stop
+from ..nodes.tunnel import open_for
+from .console import counting
+from .stacks import BAD_INPUT, FINDING, ask_pulumi, progress, stop, try_pulumi
 
 
 class Project:
@@ -21,6 +28,9 @@ class Project:
 
     def pulumi(self, *arguments: str) -> str:
         return ask_pulumi(self._file, self._stack, *arguments)
+
+    def try_pulumi(self, *arguments: str) -> CompletedProcess[str]:
+        return try_pulumi(self._file, self._stack, *arguments)
 
     @cached_property
     def stack_name(self) -> str:
@@ -53,13 +63,35 @@ class Project:
         return [node for node in self.active if node.role == "control-plane"]
 
     @cached_property
+    def resources(self) -> list[Any]:
+        state = json.loads(self.pulumi("stack", "export", "--show-secrets"))
+        return list((state.get("deployment") or {}).get("resources") or [])
+
+    @cached_property
     def commands(self) -> dict[str, Any]:
         """The state's commands, by name."""
-        state = json.loads(self.pulumi("stack", "export", "--show-secrets"))
-        resources = (state.get("deployment") or {}).get("resources") or []
-        return {
-            item["urn"].rpartition("::")[2]: item for item in resources if item["type"].endswith(":Command")
-        }
+        commands = (item for item in self.resources if item["type"].endswith(":Command"))
+        return {item["urn"].rpartition("::")[2]: item for item in commands}
+
+    @property
+    def kubeconfig(self) -> str | None:
+        """From the provider, as a run that fails after the control plane is up leaves no outputs."""
+        for resource in self.resources:
+            if resource.get("inputs", {}).get("clusterIdentifier") == "gpucluster":
+                return str(json.loads(resource["inputs"]["kubeconfig"]["plaintext"]))
+        return None
+
+    def api(self) -> ApiClient:
+        if not (kubeconfig := self.kubeconfig):
+            stop("This stack has no cluster yet. Run `pulumi up` first.", FINDING)
+        open_for(self.settings, progress)
+        return ApiClient(kubeconfig, patience=15)
+
+    def wanted(self, node: Node) -> dict[str, Any]:
+        """What `pulumi up` would ask of this host."""
+        additions = additions_to(self.settings, node)
+        host = host_spec(self.settings, self.cluster, node, additions.host_sections)
+        return {"host": host, "member": member_spec(self.settings, node, additions, host)}
 
     @property
     def identity(self) -> Identity | None:
@@ -73,4 +105,5 @@ class Project:
         keyring, named = Keyring(), {node.name: node for node in nodes}
         hosts = {name: keyring.describe(node.login) for name, node in named.items()}
         own = {name: request(node) for name, node in named.items()}
-        return ask_each(hosts, keyring.keys, action, {"cluster": self.cluster}, own)
+        with counting("hosts", len(hosts)) as done:
+            return ask_each(hosts, keyring.keys, action, {"cluster": self.cluster}, own, done)

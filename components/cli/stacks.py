@@ -43,6 +43,13 @@ def stack_file(file: Path | None, stack: str | None) -> Path:
 
 
 def ask_pulumi(file: Path | None, stack: str | None, *arguments: str) -> str:
+    result = try_pulumi(file, stack, *arguments)
+    if result.returncode != 0:
+        stop(f"`pulumi {' '.join(arguments)}` failed:\n{result.stderr.strip()}", BAD_INPUT)
+    return result.stdout
+
+
+def try_pulumi(file: Path | None, stack: str | None, *arguments: str) -> subprocess.CompletedProcess[str]:
     """Run a `pulumi` command for the stack that a file or a name gives. It may ask for the passphrase."""
     if file and stack:
         stop("Give either a stack file or -s STACK.", BAD_INPUT)
@@ -57,9 +64,7 @@ def ask_pulumi(file: Path | None, stack: str | None, *arguments: str) -> str:
     if result.returncode != 0 and _PASSPHRASE in result.stderr and sys.stdin.isatty():
         os.environ[_PASSPHRASE] = getpass("The stack's passphrase: ")  # Kept, so that it is asked for once.
         result = _run(command, folder)
-    if result.returncode != 0:
-        stop(f"`pulumi {' '.join(arguments)}` failed:\n{result.stderr.strip()}", BAD_INPUT)
-    return result.stdout
+    return result
 
 
 def _run(command: list[str], folder: Path | None) -> subprocess.CompletedProcess[str]:

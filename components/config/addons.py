@@ -71,11 +71,19 @@ class Addons(Section):
     """KubeVirt's disk importer."""
     kubevirt_gpu_plugin: Addon = Addon()
     """The plugin that advertises passed-through GPUs."""
+    prometheus: Addon = Addon()
+    """The Prometheus of `monitoring`. Its source is an image, and its values are its Deployment's `spec`."""
 
     def settings(self, key: str) -> Addon:
         """An add-on's section, by its key in the file."""
         addon: Addon = getattr(self, to_snake(key))
         return addon
+
+    def image(self, key: str) -> str:
+        """Of an add-on whose source is one."""
+        pin = self.pin(key)
+        has_tag_or_digest = ":" in pin.source.rpartition("/")[2]
+        return pin.source if has_tag_or_digest else f"{pin.source}:{pin.version}"
 
     def pin(self, key: str) -> Pin:
         """The version and source to install: the stack's, else ours."""

@@ -66,3 +66,8 @@ def listed(names: list[str], last: str = "and", most: int = 5) -> str:
     if len(names) > most:
         return f"{', '.join(names[:most])} and {len(names) - most} more"
     return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def printable(text: str) -> str:
+    """On one line, with what would steer a terminal or reverse the text written out."""
+    return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in text)

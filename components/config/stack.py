@@ -9,6 +9,7 @@ from .cosmicac import CosmicAc
 from .gpu import Hami, ModeName, Rdma
 from .inventory import Node, resolve_nodes
 from .kubernetes import Backup, Containerd, Kubernetes, Maintenance
+from .monitoring import Monitoring
 from .namespaces import Namespace
 from .network import Network
 from .pools import Pool
@@ -46,6 +47,8 @@ class Stack(Section):
     """The CNI, ingress, load balancer and secondary networks."""
     storage: Storage = Storage()
     """The default class, local-path's folder, and the site's NFS servers."""
+    monitoring: Monitoring = Monitoring()
+    """Metrics, alerts and a dashboard."""
     site: Site = Site()
     """Where downloads come from."""
     namespaces: dict[Name, Namespace] = {}

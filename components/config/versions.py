@@ -52,6 +52,9 @@ KUBEVIRT_PARTS = (
 MULTUS_IMAGE = "ghcr.io/k8snetworkplumbingwg/multus-cni:{version}-thick"
 OVS_CNI_IMAGE = "ghcr.io/k8snetworkplumbingwg/ovs-cni-plugin:{version}"
 BUSYBOX_IMAGE = "docker.io/library/busybox:1.37.0"
+# NVIDIA's runtime brings nvidia-smi, which needs only glibc.
+GPU_PROBE_IMAGE = "docker.io/library/ubuntu:24.04"
+NCCL_IMAGE = "nvcr.io/nvidia/pytorch:25.06-py3"
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,7 @@ ADDONS = {
         "kubevirt-gpu-device-plugin", "v1.6.0", "nvcr.io/nvidia/kubevirt-gpu-device-plugin"
     ),
     "devicePlugin": Pin("k8s-device-plugin", "v0.20.0", "nvcr.io/nvidia/k8s-device-plugin"),
+    "prometheus": Pin("prometheus", "v3.5.0", "quay.io/prometheus/prometheus"),
     "rdmaPlugin": Pin("k8s-rdma-shared-dev-plugin", "v1.5.3", "ghcr.io/mellanox/k8s-rdma-shared-dev-plugin"),
 }
 

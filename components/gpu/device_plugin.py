@@ -2,13 +2,13 @@
 
 from ..config.containers import STANDALONE_PLUGIN_SELECTOR
 from ..config.stack import Stack
-from .plugins import KUBELET_PLUGINS, RUNTIME_CLASS, DaemonSet, daemon_set, image
+from .plugins import KUBELET_PLUGINS, RUNTIME_CLASS, DaemonSet, daemon_set
 
 
 def device_plugin(stack: Stack) -> DaemonSet:
     container = {
         "name": "nvidia-device-plugin",
-        "image": image(stack, "devicePlugin"),
+        "image": stack.addons.image("devicePlugin"),
         "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
         "volumeMounts": [{"name": "device-plugins", "mountPath": KUBELET_PLUGINS}],
     }

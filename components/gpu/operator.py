@@ -17,6 +17,7 @@ from ..config.proxy import proxy_environment
 from ..config.stack import Stack
 from ..kube.addon import ANY_TAINT, SITE_CONFIG, Chart, chart_for, controller_tolerations
 from ..kube.merge import deep_merge
+from .dcgm import exporter_values
 from .plugins import max_unavailable
 
 OPERATOR_NAMESPACE = "gpu-operator"
@@ -51,7 +52,7 @@ def operator_chart(stack: Stack, vm_values: Mapping[str, Any]) -> Chart:
         # Slices get their own resource names, so a pod that asks for a whole card never gets one.
         "mig": {"strategy": "mixed"},
     }
-    for part in (_time_slicing(stack), _beside_hami(stack), vm_values):
+    for part in (_time_slicing(stack), _beside_hami(stack), exporter_values(stack), vm_values):
         ours = deep_merge(ours, part)
     return chart_for(stack, "gpuOperator", "gpu-operator", OPERATOR_NAMESPACE, ours)
 

@@ -50,11 +50,5 @@ def max_unavailable(stack: Stack) -> int:
     return 1 + sum(node.parked for node in stack.nodes if node.mode)
 
 
-def image(stack: Stack, addon: str) -> str:
-    pin = stack.addons.pin(addon)
-    has_tag_or_digest = ":" in pin.source.rpartition("/")[2]
-    return pin.source if has_tag_or_digest else f"{pin.source}:{pin.version}"
-
-
 def digest(settings: Any) -> str:
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]

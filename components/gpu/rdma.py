@@ -5,7 +5,7 @@ import json
 from ..config.containers import RDMA_LABEL
 from ..config.offers import RDMA_RESOURCE
 from ..config.stack import Stack
-from .plugins import KUBELET_PLUGINS, DaemonSet, daemon_set, image
+from .plugins import KUBELET_PLUGINS, DaemonSet, daemon_set
 
 RDMA_CONFIG = "rdma-devices"
 _KUBELET_REGISTRY = "/var/lib/kubelet/plugins_registry"
@@ -30,7 +30,7 @@ def rdma_plugin(stack: Stack) -> DaemonSet:
     host_paths = {"device-plugins": KUBELET_PLUGINS, "plugins-registry": _KUBELET_REGISTRY, "dev": "/dev"}
     container = {
         "name": "rdma-device-plugin",
-        "image": image(stack, "rdmaPlugin"),
+        "image": stack.addons.image("rdmaPlugin"),
         "securityContext": {"privileged": True},
         "volumeMounts": [
             *({"name": name, "mountPath": path} for name, path in host_paths.items()),

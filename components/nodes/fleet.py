@@ -1,10 +1,8 @@
 """All nodes of a cluster, and the local commands that need to know them all."""
 
 import asyncio
-import socket
 from collections.abc import Awaitable, Mapping, Sequence
 from datetime import datetime, timezone
-from functools import cache
 from typing import Any
 
 import pulumi
@@ -23,7 +21,6 @@ from .logins import Keyring
 from .member_spec import Additions, wanted_labels, wanted_taints
 from .node import Node, Shared
 from .pki import Identity
-from .tasks.verify import SOME
 from .tokens import JoinTokens
 from .turns import Turns
 
@@ -113,7 +110,7 @@ class Fleet:
         )
         request = {
             "nodes": {
-                node.name: {} if node.pool.hold else _promised(self._additions[node.name])
+                node.name: {} if node.pool.hold else self._additions[node.name].promised
                 for node in self._active
             },
             "lookup": {
@@ -222,26 +219,10 @@ class Fleet:
     def _open_tunnel(self) -> None:
         if not self._stack.kubernetes.proxy_url:
             return
-        from .tunnel import Tunnel, local_address  # Most stacks need not pay for importing SSH.
+        from .tunnel import open_for  # Most stacks need not pay for importing SSH.
 
-        address = local_address(self._stack.kubernetes.proxy_url)
-        try:
-            listener = socket.create_server(address) if address else None
-        except OSError:
-            return  # `gpucluster tunnel`, or the user's own proxy, is there.
-        if listener:
-            loop = asyncio.get_event_loop()
-
-            @cache
-            def complain(text: str) -> None:
-                loop.call_soon_threadsafe(pulumi.log.warn, text)
-
-            logins = [node.login for node in self._active_planes]
-            Tunnel(logins, self._stack.api_address, complain).serve_in_background(listener)
-
-
-def _promised(additions: Additions) -> dict[str, int | str]:
-    return {**dict.fromkeys(additions.uncounted, SOME), **additions.offers}
+        loop = asyncio.get_event_loop()
+        open_for(self._stack, lambda text: loop.call_soon_threadsafe(pulumi.log.warn, text))
 
 
 def _in_the_background(work: Awaitable[None]) -> None:

@@ -15,6 +15,7 @@ from ..config.stack import Stack
 from .api_server import api_server_settings
 from .host_spec import peers_of
 from .names import CONTROL_PLANE_TAINT, ROLE_LABEL
+from .tasks.verify import SOME
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class Additions:
     """Resources that it must offer, in a number that only the host knows."""
     plugin: Mapping[str, str] | None = None
     """The `namespace` and `selector` of a plugin that must restart when its `settings` change."""
+
+    @property
+    def promised(self) -> dict[str, int | str]:
+        return {**dict.fromkeys(self.uncounted, SOME), **self.offers}
 
 
 def wanted_labels(node: Node, additions: Additions) -> dict[str, str]:

@@ -12,7 +12,7 @@ import asyncssh
 from ..config.inventory import Login
 from . import bundle
 
-_CONNECT_SECONDS = 15
+CONNECT_SECONDS = 15
 
 
 class Unreachable(Exception):
@@ -41,7 +41,7 @@ async def connect(login: Login) -> AsyncIterator[asyncssh.SSHClientConnection]:
                 if login.host_key
                 else None,
                 config=None,
-                connect_timeout=_CONNECT_SECONDS,
+                connect_timeout=CONNECT_SECONDS,
                 keepalive_interval=15,
                 **options,
             )
@@ -59,23 +59,29 @@ def _explain(error: Exception) -> str:
         return "the host's key is not the `hostKey` in the stack file"
     if isinstance(error, asyncssh.KeyImportError):
         return "`ssh.privateKey` is not a private key without a passphrase"
-    return str(error) or f"no answer within {_CONNECT_SECONDS} s"
+    return str(error) or f"no answer within {CONNECT_SECONDS} s"
 
 
 async def run_agent(login: Login, action: str, request: Mapping[str, Any]) -> str:
+    async with connect(login) as connection:
+        return await run_agent_over(connection, login.host, action, request)
+
+
+async def run_agent_over(
+    connection: asyncssh.SSHClientConnection, host: str, action: str, request: Mapping[str, Any]
+) -> str:
     """Run one action of this release's agent, and leave no copy of it behind."""
     upload = f".gpucluster-once-{secrets.token_hex(6)}.pyz"
-    async with connect(login) as connection:
-        try:
-            async with connection.start_sftp_client() as sftp:
-                async with sftp.open(upload, "wb") as file:
-                    await file.write(bundle.archive())
-                try:
-                    result = await connection.run(f"python3 {upload} {action}", input=json.dumps(request))
-                finally:
-                    await sftp.remove(upload)
-        except (OSError, asyncssh.Error) as error:
-            raise Unreachable(f"SSH to {login.host} failed midway: {error}") from None
+    try:
+        async with connection.start_sftp_client() as sftp:
+            async with sftp.open(upload, "wb") as file:
+                await file.write(bundle.archive())
+            try:
+                result = await connection.run(f"python3 {upload} {action}", input=json.dumps(request))
+            finally:
+                await sftp.remove(upload)
+    except (OSError, asyncssh.Error) as error:
+        raise Unreachable(f"SSH to {host} failed midway: {error}") from None
     if result.exit_status != 0:
-        raise AgentRefused(str(result.stderr).strip() or f"the agent on {login.host} ended without a word")
+        raise AgentRefused(str(result.stderr).strip() or f"the agent on {host} ended without a word")
     return str(result.stdout)

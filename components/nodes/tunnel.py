@@ -7,6 +7,7 @@ import socket
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,6 +15,7 @@ import asyncssh
 
 from ..agent.api import API_PORT
 from ..config.inventory import Login
+from ..config.stack import Stack
 from .ssh import Unreachable, connect
 
 _SUCCEEDED, _NOT_ALLOWED, _UNREACHABLE = 0, 2, 4
@@ -90,3 +92,20 @@ async def _pump(source: Any, sink: Any) -> None:
         while data := await source.read(1 << 16):
             sink.write(data)
             await sink.drain()
+
+
+def open_for(stack: Stack, complain: Callable[[str], object]) -> None:
+    """Serve the stack's `proxyUrl` for as long as this program runs, if it is ours to serve."""
+    address = local_address(stack.kubernetes.proxy_url)
+    try:
+        listener = socket.create_server(address) if address else None
+    except OSError:
+        return  # `gpucluster tunnel`, or the user's own proxy, is there.
+
+    @cache
+    def once(text: str) -> None:
+        complain(text)
+
+    if listener:
+        logins = [node.login for node in stack.control_planes if not node.parked]
+        Tunnel(logins, stack.api_address, once).serve_in_background(listener)

@@ -6,12 +6,14 @@ from ..config.containers import container_pools, uses_hami
 from ..config.modes import MODES, modes_in, uses_operator
 from ..config.networks import exposure, uses_multus, uses_whereabouts
 from ..config.stack import Stack
+from ..config.versions import GPU_PROBE_IMAGE
 from ..gpu.device_plugin import device_plugin
 from ..gpu.hami import hami_chart
 from ..gpu.operator import operator_chart
 from ..gpu.rdma import rdma_plugin
 from ..kube.addon import Chart
 from ..kube.manifests import read_manifest
+from ..monitoring import hosts, prometheus
 from ..network import plugins
 from ..network.cilium import cilium_chart
 from ..network.flannel import flannel_chart
@@ -59,6 +61,12 @@ def workloads(stack: Stack) -> list[Any]:
         found.append(device_plugin(stack).spec)
     if any(pool.rdma for _, pool, _ in container_pools(stack)):
         found.append(rdma_plugin(stack).spec)
+    if stack.monitoring.is_on:
+        found.append(hosts.daemon_set())
+    if stack.monitoring.prometheus == "install":
+        found.append(prometheus.deployment(stack))
+    if container_pools(stack):
+        found.append({"containers": [{"image": GPU_PROBE_IMAGE}]})  # Of `gpucluster verify`.
     return found
 
 

@@ -57,6 +57,14 @@ ARCHIVES = {
         "ha770c72_1.conda",
         "09335c4ce927c3c47ffbe4f13c18b21cc0bf7b661dba8f7caba699f9e9f26bf3",
     ),
+    ("prometheus", "2.34.0"): (
+        "ha8f183a_0.tar.bz2",
+        "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954",
+    ),
+    ("actionlint", "1.7.12"): (
+        "h8bc977c_0.conda",
+        "1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209",
+    ),
     ("coredns", "1.8.4"): (
         "ha8f183a_0.tar.bz2",
         "c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e",

@@ -121,5 +121,5 @@ def common_images() -> list[Image]:
         Image([f"registry.k8s.io/etcd:{ETCD_TAG}"], etcd, base="python"),
         Image([f"registry.k8s.io/coredns/coredns:{tag}" for tag in COREDNS_TAGS], coredns, ["/coredns"]),
         Image([f"registry.k8s.io/pause:{tag}" for tag in PAUSE_TAGS], entrypoint=["sleep", "infinity"]),
-        Image(["docker.io/library/busybox:1.37.0"], command=["sh"]),
+        Image(["docker.io/library/busybox:1.37.0", "docker.io/library/ubuntu:24.04"], command=["sh"]),
     ]

@@ -49,7 +49,7 @@ def kubevirt_operator() -> list[Object]:
         },
         "tolerations": [CRITICAL, {"key": CONTROL_PLANE, "operator": "Exists", "effect": "NoSchedule"}],
     }
-    cluster_rules = [_rule("kubevirt.io", "*"), _rule("", "nodes", "get patch")]
+    cluster_rules = [_rule("kubevirt.io", "*"), _rule("", "nodes", "get patch"), _rule("", "pods")]
     return [
         namespace,
         definition("kubevirts.kubevirt.io", "KubeVirt", "v1", "Namespaced", short="kv kvs"),

@@ -67,5 +67,6 @@ def test_a_destroy_meets_protection_before_any_add_on_even_if_no_worker_joined()
 
     assert engine.options["protection"].protect
     assert engine.waits_for("protection") == {
-        *("pod-network", "workloads", "local-path", "container-gpus", "virtual-machines")
+        "monitoring",
+        *("pod-network", "workloads", "local-path", "container-gpus", "virtual-machines"),
     }

@@ -13,7 +13,10 @@ FREE_FORM = {
     "democratic-csi.controller.podAnnotations": "annotations",
     "democratic-csi.node.podAnnotations": "annotations",
 }
-WITHOUT_A_DEFAULT = {"democratic-csi.csiDriver.fsGroupPolicy": "templates/driver.yaml reads it"}
+WITHOUT_A_DEFAULT = {
+    "democratic-csi.csiDriver.fsGroupPolicy": "templates/driver.yaml reads it",
+    "gpu-operator.dcgmExporter.config": "the chart's reference lists name, create and data",
+}
 
 
 def defaults_of(chart):

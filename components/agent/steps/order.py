@@ -14,7 +14,7 @@ from .preflight import Preflight
 from .registries import Registries
 from .site import Site
 from .swap import Swap
-from .timers import Certificates, Snapshots
+from .timers import Certificates, Metrics, Snapshots
 from .updates import Updates
 
 STEPS: list[type[Step]] = [
@@ -36,4 +36,5 @@ STEPS: list[type[Step]] = [
     ApiName,
     Certificates,
     Snapshots,
+    Metrics,
 ]

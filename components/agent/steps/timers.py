@@ -1,4 +1,4 @@
-"""What a control plane does by itself: it renews its certificates, and keeps snapshots of etcd."""
+"""What a host does by itself: it renews its certificates, keeps snapshots of etcd, and reports figures."""
 
 from collections.abc import Iterator
 
@@ -46,3 +46,11 @@ class Snapshots(Timer):
     def schedule(self) -> str:
         seconds = self.settings["everySeconds"]
         return f"OnActiveSec={min(seconds, 900)}\nOnUnitActiveSec={seconds}\nAccuracySec=1s"
+
+
+class Metrics(Timer):
+    section = "metrics"
+    purpose = "Write this host's figures for Prometheus"
+
+    def schedule(self) -> str:
+        return "OnActiveSec=10\nOnUnitActiveSec=60\nAccuracySec=5s"

@@ -4,7 +4,19 @@ from collections.abc import Callable, Iterator
 
 from ..problems import Problem
 from ..stack import Stack
-from . import compatibility, maintenance, network, nodes, patches, ranges, reserved, site, storage, teams
+from . import (
+    compatibility,
+    maintenance,
+    monitoring,
+    network,
+    nodes,
+    patches,
+    ranges,
+    reserved,
+    site,
+    storage,
+    teams,
+)
 from .containers import check_containers
 from .driver import check_drivers
 from .vms import check_vms
@@ -12,6 +24,7 @@ from .vms import check_vms
 CHECKS: list[Callable[[Stack], Iterator[Problem]]] = [
     compatibility.check,
     maintenance.check,
+    monitoring.check,
     network.check,
     nodes.check,
     patches.check,

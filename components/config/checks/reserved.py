@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from ..classes import shared_classes
+from ..monitoring import NAMESPACE as MONITORING_NAMESPACE
 from ..problems import KeyPath, Problem
 from ..stack import Stack
 from ..teams import ACCOUNTS_NAMESPACE
@@ -12,6 +13,7 @@ _LABEL_DOMAIN = "gpucluster.io"
 NAMESPACE_OWNERS = {
     "default": "Kubernetes",
     ACCOUNTS_NAMESPACE: "the teams' service accounts",
+    MONITORING_NAMESPACE: "monitoring",
     "kube-flannel": "flannel",
     "local-path-storage": "the local-path provisioner",
     "gpu-operator": "the GPU Operator",

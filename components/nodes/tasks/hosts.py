@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..logins import restore
@@ -10,13 +10,18 @@ from ..ssh import AgentRefused, Unreachable, run_agent
 from . import Request
 
 # A stock sshd, as on a bastion, starts to drop handshakes above ten.
-_AT_ONCE = 8
+AT_ONCE, AT_ONCE_BY_BASTION = 32, 8
 
 Outcome = str | Unreachable | AgentRefused
 
 
 def ask_each(
-    hosts: Request, keys: list[str], action: str, request: Request, own: Request | None = None
+    hosts: Request,
+    keys: list[str],
+    action: str,
+    request: Request,
+    own: Request | None = None,
+    done: Callable[[str], None] = lambda name: None,
 ) -> dict[str, Outcome]:
     """`own` adds to the request, by host."""
 
@@ -28,9 +33,13 @@ def ask_each(
                 )
             except (Unreachable, AgentRefused) as error:
                 return error
+            finally:
+                done(name)
 
     async def ask_all() -> list[Outcome]:
-        slots = asyncio.Semaphore(_AT_ONCE)
+        slots = asyncio.Semaphore(
+            AT_ONCE_BY_BASTION if any("bastion" in way for way in hosts.values()) else AT_ONCE
+        )
         return await asyncio.gather(*(ask(name, slots) for name in hosts))
 
     return dict(zip(hosts, asyncio.run(ask_all()), strict=True))

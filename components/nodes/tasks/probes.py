@@ -1,7 +1,7 @@
 """Short-lived pods that try what a workload would."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -19,7 +19,7 @@ def remove_leftovers(api: ApiClient) -> None:
     for pod in api.get(f"{_NAMESPACE}/pods", labelSelector=_PROBE)["items"]:
         api.delete(f"{_NAMESPACE}/pods/{pod['metadata']['name']}")
     for claim in api.get(_CLAIMS, labelSelector=_PROBE)["items"]:
-        _remove_claim(api, claim)
+        remove_claim(api, claim)
 
 
 def look_up(api: ApiClient, lookup: Request) -> None:
@@ -73,8 +73,13 @@ def holds_within(seconds: float, condition: Callable[[], bool]) -> bool:
 
 
 def troubled_pods(api: ApiClient, node: str) -> str:
+    return troubles(api.get("/api/v1/pods", fieldSelector=f"spec.nodeName={node}")["items"])
+
+
+def troubles(pods: Iterable[Request]) -> str:
+    """A line for each pod whose container waits."""
     lines = []
-    for pod in api.get("/api/v1/pods", fieldSelector=f"spec.nodeName={node}")["items"]:
+    for pod in pods:
         status = pod["status"]
         for container in status.get("initContainerStatuses", []) + status.get("containerStatuses", []):
             if waiting := container["state"].get("waiting"):
@@ -119,16 +124,17 @@ def _claim(api: ApiClient, storage_class: str) -> Iterator[str]:
     try:
         yield name
     finally:
-        _remove_claim(api, api.get(f"{_CLAIMS}/{name}"))
+        remove_claim(api, api.get(f"{_CLAIMS}/{name}"))
 
 
-def _remove_claim(api: ApiClient, claim: Request) -> None:
+def remove_claim(api: ApiClient, claim: Request) -> None:
     # A class that retains its volumes would keep one for each run.
     if volume := claim["spec"].get("volumeName"):
         api.patch(
             f"/api/v1/persistentvolumes/{volume}", {"spec": {"persistentVolumeReclaimPolicy": "Delete"}}
         )
-    api.delete(f"{_CLAIMS}/{claim['metadata']['name']}")
+    place = claim["metadata"]
+    api.delete(f"/api/v1/namespaces/{place['namespace']}/persistentvolumeclaims/{place['name']}")
 
 
 def _succeeds(api: ApiClient, pod: str) -> bool:

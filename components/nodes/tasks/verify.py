@@ -1,11 +1,11 @@
 """Ends an `up`: each node is Ready and offers what its mode promises, and names and volumes work."""
 
-import re
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...agent.api import readiness
+from ...agent.pods import count
 from ...kube.client import ApiClient, is_ready
 from . import Request, TaskFailed
 from .probes import holds_within, look_up, remove_leftovers, troubled_pods, try_volume
@@ -63,13 +63,7 @@ def _await_nodes(api: ApiClient, promised: Request) -> None:
 
 
 def _meets(quantity: str, promised: int | str) -> bool:
-    return _number(quantity) > 0 if promised == SOME else _number(quantity) == promised
-
-
-def _number(quantity: str) -> int:
-    """The API writes 1000 as `1k`."""
-    digits, suffix = re.findall(r"(\d+)(.*)", quantity)[0]
-    return int(digits) * {"k": 1000, "M": 1000_000}.get(suffix, 1)
+    return count(quantity) > 0 if promised == SOME else count(quantity) == promised
 
 
 def _listing(resources: dict[str, Any]) -> str:

@@ -75,4 +75,10 @@ def container_smi(gpus: list[Gpu]) -> str:
     if not gpus:
         return "#!/bin/sh\necho 'No devices were found'\nexit 6\n"
     banner = f"NVIDIA-SMI (simulated)  Driver Version: {gpus[0].driver}"
-    return f"#!/bin/sh\n[ \"$1\" = -L ] || echo '{banner}'\necho '{listing(gpus)}'\n"
+    # HAMi's library answers with the container's limit.
+    rows = "".join(
+        f'    limit=${{CUDA_DEVICE_MEMORY_LIMIT_{index}:-{gpu.memory}}}; echo "{gpu.name}, ${{limit%m}}"\n'
+        for index, gpu in enumerate(gpus)
+    )
+    query = f'if [ "$1" = --query-gpu=name,memory.total ]; then\n{rows}    exit\nfi\n'
+    return f"#!/bin/sh\n{query}[ \"$1\" = -L ] || echo '{banner}'\necho '{listing(gpus)}'\n"

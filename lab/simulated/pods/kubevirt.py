@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from . import api
+from . import api, virt_controller
 from .api import Object, dig
 from .objects import NODE_NAME, blocks_uninstall, conditions, daemon_set, definition, rolled_out
 from .pci import Function, scan
@@ -67,10 +67,12 @@ def _reconcile() -> None:
             "targetKubeVirtVersion": VERSION,
         } | ({"observedKubeVirtVersion": VERSION} if ready else {})
         api.patch(f"{path}/status", {"status": status})
+        lists = dig(kubevirt, "spec", "configuration", "permittedHostDevices", default={}).values()
+        virt_controller.reconcile({entry["resourceName"] for entries in lists for entry in entries})
 
 
 def operator() -> None:
-    api.follow([KUBEVIRTS, DAEMON_SETS], _reconcile)
+    api.follow([KUBEVIRTS, DAEMON_SETS, virt_controller.INSTANCES, virt_controller.LAUNCHERS], _reconcile)
 
 
 def _assignable(function: Function) -> bool:

@@ -97,3 +97,4 @@ teams:
     priorityClasses: {}
   vms:
     priorityClasses: {}
+prometheusUrl: http://prometheus.gpucluster-monitoring.svc.cluster.local:9090

@@ -1,0 +1,105 @@
+"""A member's dates and figures: for `gpucluster status`, and as a file for Prometheus."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from . import certificates, pci, pods, snapshots
+from .api import as_kubelet
+from .errors import Refusal
+from .host import STATE_DIR, Host
+from .ownership import check_owner
+from .record import load_record, stored_spec
+from .step import Spec
+from .steps.nvidia import facts
+
+METRICS_DIR, METRICS_FILE = f"{STATE_DIR}/metrics", "metrics.txt"
+METRICS = {
+    "gpucluster_node_info": "The node's pool, as a label.",
+    "gpucluster_written_timestamp_seconds": "When the host wrote these figures.",
+    "gpucluster_gpus_expected": "Cards that the stack file gives the node.",
+    "gpucluster_gpus_present": "Cards of that model that answer on the PCI bus.",
+    "gpucluster_devices_promised": "GPU resources that the node's mode promises.",
+    "gpucluster_devices_offered": "GPU resources that the node offers.",
+    "gpucluster_devices_requested": "GPU resources that its pods hold.",
+    "gpucluster_certificate_expiry_timestamp_seconds": "When the control plane's first certificate expires.",
+    "gpucluster_snapshot_timestamp_seconds": "The latest scheduled snapshot of etcd, or else their start.",
+    "gpucluster_snapshot_interval_seconds": "The time between scheduled snapshots.",
+    "gpucluster_backup_timestamp_seconds": "When `gpucluster backup` last read this control plane.",
+    "gpucluster_zfs_used_bytes": "Space that the ZFS pool's datasets use.",
+    "gpucluster_zfs_available_bytes": "Space left for them.",
+}
+
+
+def read(host: Host, request: Spec) -> dict[str, Any]:
+    check_owner(host, load_record(host), request["cluster"], request["node"])
+    driver = facts.loaded(host)
+    return {"driver": driver.version if driver else None, **dict(_dates(host, stored_spec(host)))}
+
+
+def write_metrics(host: Host, spec: Spec) -> None:
+    """A figure that cannot be read is left out, and the others still come."""
+    settings, dates = spec["metrics"], dict(_dates(host, spec))
+    figures = {
+        "written_timestamp_seconds": time.time(),
+        "certificate_expiry_timestamp_seconds": dates.get("certificatesExpire"),
+        "backup_timestamp_seconds": dates.get("backup"),
+        **dict(_gpus(host, spec)),
+        **dict(_zfs(host, spec)),
+    }
+    if "snapshots" in spec:
+        began = host.path("/etc/systemd/system/gpucluster-snapshots.timer")
+        latest = dates.get("snapshot") or (began.stat().st_mtime if began.exists() else 0)
+        figures["snapshot_timestamp_seconds"] = latest
+        figures["snapshot_interval_seconds"] = spec["snapshots"]["everySeconds"]
+    labels = f"{{pool={json.dumps(settings['pool'])},mode={json.dumps(settings['mode'])}}}"
+    samples = {f"gpucluster_{name}": value for name, value in {"node_info": 1, **figures}.items()}
+    text = "".join(
+        f"# HELP {name} {METRICS[name]}\n# TYPE {name} gauge\n{name}{labels} {value:.0f}\n"
+        for name, value in samples.items()
+        if value is not None
+    )
+    host.write(f"{METRICS_DIR}/{METRICS_FILE}", text)
+
+
+def _dates(host: Host, spec: Spec) -> Iterator[tuple[str, float]]:
+    if "certificates" in spec:
+        with suppress(Refusal):
+            yield "certificatesExpire", time.time() + certificates.seconds_left(host)
+    if "snapshots" in spec and (files := snapshots.scheduled(host, spec)):
+        yield "snapshot", files[-1].stat().st_mtime
+    if host.exists(snapshots.LAST_BACKUP):
+        yield "backup", host.path(snapshots.LAST_BACKUP).stat().st_mtime
+
+
+def _gpus(host: Host, spec: Spec) -> Iterator[tuple[str, float]]:
+    if not (gpu := spec["metrics"].get("gpu")):
+        return
+    cards = [device for device in pci.devices(host) if device.is_nvidia_gpu and device.id == gpu["device"]]
+    yield "gpus_expected", gpu["count"]
+    yield "gpus_present", sum(_answers(host, card) for card in cards)
+    api, name = as_kubelet(host), spec["node"]["name"]
+    node = api.ask("GET", f"/api/v1/nodes/{name}")
+    listed = api.ask("GET", f"/api/v1/pods?fieldSelector=spec.nodeName%3D{name}&resourceVersion=0")
+    if node.status == listed.status == 200:
+        if gpu["promised"]:
+            yield "devices_promised", gpu["promised"]
+        yield "devices_offered", pods.count(node.json()["status"]["allocatable"].get(gpu["resource"], "0"))
+        yield "devices_requested", sum(pods.held(pod, gpu["resource"]) for pod in listed.json()["items"])
+
+
+def _answers(host: Host, card: pci.PciDevice) -> bool:
+    """A card that fell off the bus stays listed, and reads as all ones."""
+    with suppress(OSError), host.path(f"{card.folder}/config").open("rb", buffering=0) as config:
+        return config.read(2) != b"\xff\xff"
+    return True
+
+
+def _zfs(host: Host, spec: Spec) -> Iterator[tuple[str, float]]:
+    if "zfs" in spec:
+        listed = host.attempt("zfs", "list", "-Hp", "-o", "used,available", spec["zfs"]["pool"], timeout=30)
+        yield from zip(
+            ("zfs_used_bytes", "zfs_available_bytes"), map(int, listed.stdout.split()), strict=False
+        )

@@ -1,0 +1,37 @@
+"""Monitoring's settings, and what it cannot see."""
+
+from collections.abc import Iterator
+
+from pydantic.alias_generators import to_camel
+
+from ..classes import local_class
+from ..containers import container_pools, override
+from ..modes import uses_operator
+from ..monitoring import Monitoring
+from ..problems import Problem
+from ..stack import Stack
+
+_BELONGS_TO = {
+    **dict.fromkeys(("url", "labels"), "existing"),
+    **dict.fromkeys(("alertmanagers", "retention", "size", "storage_class"), "install"),
+}
+_CHOICE = ("monitoring", "prometheus")
+
+
+def check(stack: Stack) -> Iterator[Problem]:
+    settings = stack.monitoring
+    for key, choice in _BELONGS_TO.items():
+        if (
+            settings.is_on
+            and choice != settings.prometheus
+            and getattr(settings, key) != getattr(Monitoring(), key)
+        ):
+            found = f"this is for `prometheus: {choice}`."
+            yield Problem(("monitoring", to_camel(key)), found, "Take it out.", rests_on=(_CHOICE,))
+    if settings.prometheus == "install" and not (settings.storage_class or local_class(stack)):
+        found, fix = "Prometheus needs a volume, and local-path is off.", "Name a class that is not on NFS."
+        yield Problem(("monitoring", "storageClass"), found, fix, rests_on=(_CHOICE,))
+    has_dcgm = uses_operator(stack) and override(stack, "gpuOperator", "dcgmExporter.enabled") is not False
+    if settings.is_on and container_pools(stack) and not has_dcgm:
+        found = "without the GPU Operator's DCGM exporter, nothing reports XID or ECC errors."
+        yield Problem(_CHOICE, found, "Turn the operator and its exporter on.", warning=True)

@@ -1,0 +1,70 @@
+"""A host as `discover` found it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from ..config.catalogue import find_card
+
+
+@dataclass(frozen=True)
+class Way:
+    """One SSH hop, as the user's SSH config resolves it."""
+
+    host: str
+    port: int
+    user: str
+    host_key: str
+    peer: str | None = None
+    """The address that was reached, where this machine made the connection itself."""
+    bastion: "Way | None" = None
+    by_command: bool = False
+
+
+@dataclass(frozen=True)
+class Found:
+    """The fields after `way` are those of the agent's `describe`."""
+
+    target: str
+    way: Way
+    hostname: str
+    system: str
+    kernel: str
+    addresses: list[str]
+    outward: str | None
+    routes: list[str]
+    gpus: list[dict[str, Any]]
+    nvswitches: int
+    adapters: list[str]
+    iommu_groups: int
+    secure_boot: bool
+    driver: str | None
+    driver_is_unpackaged: bool
+    free_disks: dict[str, int]
+    member: dict[str, str] | None
+
+    @property
+    def cards(self) -> list[tuple[str, int]]:
+        """Each model's name in a stack file, with its count. The most numerous and the largest first."""
+        counts = Counter(card for gpu in self.gpus if (card := find_card(gpu["id"])))
+        ranked = sorted(counts, key=lambda card: (-counts[card], -(card.memory_gib or 0), card.id))
+        return [(card.short_name or card.id, counts[card]) for card in ranked]
+
+    @property
+    def model(self) -> str | None:
+        return self.cards[0][0] if self.cards else None
+
+    @property
+    def count(self) -> int:
+        return self.cards[0][1] if self.cards else 0
+
+    @property
+    def shares_groups(self) -> bool:
+        groups = [gpu["iommu_group"] for gpu in self.gpus if gpu["iommu_group"] is not None]
+        return len(set(groups)) < len(groups)
+
+
+@dataclass(frozen=True)
+class Silent:
+    target: str
+    reason: str

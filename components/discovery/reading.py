@@ -1,0 +1,124 @@
+"""Reads hosts side by side, reaching each as the user's `ssh` would."""
+
+import asyncio
+import json
+import re
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+import asyncssh
+
+from ..config.problems import Invalid, shown
+from ..nodes.ssh import CONNECT_SECONDS, AgentRefused, Unreachable, run_agent_over
+from ..nodes.tasks.hosts import AT_ONCE
+from .hosts import Found, Silent, Way
+
+_TARGET = re.compile(r"(?:(?P<username>\S+)@)?(?P<host>\w[\w.-]*)(?::(?P<port>[0-9]{1,5}))?", re.ASCII)
+# The kinds that a stack file can pin.
+_KEY_KINDS = ["ssh-ed25519", *(f"ecdsa-sha2-nistp{bits}" for bits in (256, 384, 521))]
+_MOST_HOPS = 5
+_LONGEST_READING = 120
+
+Hop = tuple[asyncssh.SSHClientConnection, Way]
+
+
+def parse_target(text: str) -> dict[str, Any]:
+    parts = _TARGET.fullmatch(text.strip().removeprefix("ssh://"))
+    if not parts or not 0 < int(parts["port"] or 22) < 1 << 16:
+        raise Invalid(f"{shown(text)} is not a host.", "Write it as [USER@]HOST[:PORT].")
+    return {key: int(value) if key == "port" else value for key, value in parts.groupdict().items() if value}
+
+
+def read_hosts(
+    targets: Sequence[str], config: Path | None, identity: Path | None, done: Callable[[str], None]
+) -> list[Found | Silent]:
+    async def read_all() -> list[Found | Silent]:
+        async with AsyncExitStack() as bastions:
+            reader = _Reader(config, identity, bastions, done)
+            return await asyncio.gather(*map(reader.read, targets))
+
+    return asyncio.run(read_all())
+
+
+class _Reader:
+    def __init__(
+        self, config: Path | None, identity: Path | None, kept: AsyncExitStack, done: Callable[[str], None]
+    ) -> None:
+        self._given: dict[str, Any] = {"config": [config] if config else ()}
+        self._given |= {"client_keys": [identity]} if identity else {}
+        self._kept, self._done, self._slots = kept, done, asyncio.Semaphore(AT_ONCE)
+        self._bastions: dict[tuple[str, int], asyncio.Task[Hop]] = {}
+
+    async def read(self, target: str) -> Found | Silent:
+        async with self._slots:
+            try:
+                connection, way = await self._connect(target, None, 0)
+                async with connection:
+                    asking = run_agent_over(connection, way.host, "describe", {"node": target})
+                    answer = await asyncio.wait_for(asking, _LONGEST_READING)
+                return Found(target, way, **json.loads(answer.splitlines()[-1]))
+            except asyncssh.PermissionDenied:
+                return Silent(target, "no key was accepted. Load one with `ssh-add`, or give --identity.")
+            except (
+                OSError,
+                ValueError,
+                asyncio.TimeoutError,
+                asyncssh.Error,
+                Unreachable,
+                AgentRefused,
+            ) as e:
+                return Silent(target, str(e).removeprefix(f"{target}: ") or "it did not answer in time.")
+            finally:
+                self._done(target)
+
+    async def _connect(self, target: str, jumps: str | None, depth: int) -> Hop:
+        given = parse_target(target) | self._given
+        resolved = asyncssh.SSHClientConnectionOptions(**given, known_hosts=None)
+        jumps = jumps or resolved.config.get("ProxyJump")  # type: ignore[assignment]
+        tunnel, bastion = await self._bastion(jumps, depth + 1) if jumps else (None, None)
+        connection = await asyncssh.connect(
+            **given,
+            tunnel=tunnel,
+            known_hosts=None,
+            server_host_key_algs=_KEY_KINDS,
+            connect_timeout=CONNECT_SECONDS,
+        )
+        key = connection.get_server_host_key()
+        if key is None or _contradicts_known_hosts(resolved, key):
+            connection.close()
+            raise Unreachable(
+                f"the key of {resolved.host} is not the one in your known_hosts. "
+                "If the host was reinstalled, remove the old one with `ssh-keygen -R`."
+            )
+        text = " ".join(key.export_public_key().decode().split()[:2])
+        by_command = bool(resolved.proxy_command)
+        peer = None if bastion or by_command else connection.get_extra_info("peername")[0]
+        return connection, Way(
+            resolved.host, resolved.port, resolved.username, text, peer, bastion, by_command
+        )
+
+    async def _bastion(self, jumps: str, depth: int) -> Hop:
+        """One connection serves all hosts behind it, as a stock sshd drops handshakes above ten."""
+        if depth > _MOST_HOPS:
+            raise Unreachable("ProxyJump goes round in a circle. Set `ProxyJump none` for the bastion.")
+
+        async def open_it() -> Hop:
+            before, _, last = jumps.rpartition(",")
+            connection, way = await self._connect(last, before, depth)
+            return await self._kept.enter_async_context(connection), way
+
+        if (jumps, depth) not in self._bastions:
+            self._bastions[jumps, depth] = asyncio.create_task(open_it())
+        return await self._bastions[jumps, depth]
+
+
+def _contradicts_known_hosts(resolved: asyncssh.SSHClientConnectionOptions, key: asyncssh.SSHKey) -> bool:
+    named: Any = resolved.config.get("UserKnownHostsFile", ["~/.ssh/known_hosts"])
+    files = [path for name in named if (path := Path(name).expanduser()).is_file()]
+    known = asyncssh.import_known_hosts("\n".join(file.read_text(errors="replace") for file in files))
+    port = None if resolved.port == 22 else resolved.port
+    trusted, _, revoked, *_ = known.match(resolved.host_key_alias or resolved.host, "", port)
+    alike = [other for other in trusted if other.algorithm == key.algorithm]
+    return key in revoked or bool(alike and key not in alike)

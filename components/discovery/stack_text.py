@@ -1,0 +1,38 @@
+"""A draft as the text of a stack file."""
+
+import re
+import textwrap
+from typing import Any
+
+import yaml
+
+from ..config.problems import printable
+from .draft import Draft
+
+# Pulumi reads more as numbers and truth values than PyYAML knows to quote.
+_PLAIN = re.compile(r"(?![yYnN]$)[A-Za-z/][\w./:-]*|\d+(\.\d+){3}(/\d+)?", re.ASCII)
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _text(dumper: _Dumper, text: str) -> yaml.Node:
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, None if _PLAIN.fullmatch(text) else '"')
+
+
+_Dumper.add_representer(str, _text)
+
+
+def stack_text(draft: Draft) -> str:
+    comments = (
+        line
+        for note in draft.notes
+        for line in textwrap.wrap(
+            printable(note), 110, initial_indent="# ", subsequent_indent="#   ", break_long_words=False
+        )
+    )
+    config = {f"gpucluster:{key}": value for key, value in draft.settings.items()}
+    body = yaml.dump({"config": config}, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=1000)
+    return "".join(f"{line}\n" for line in comments) + body

@@ -1,0 +1,85 @@
+"""How full a node's cards are, from its Node and its pods."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..agent import pods
+from ..agent.pods import Pod
+from ..config.inventory import Node
+from .client import ApiClient, is_ready
+
+_REGISTER, _ALLOCATED = "hami.io/node-nvidia-register", "hami.io/vgpu-devices-allocated"
+
+
+@dataclass(frozen=True)
+class Usage:
+    cards: list[float]
+    """Each from 0 to 1. Only HAMi says which card a pod has; other modes fill them in order."""
+    by_namespace: dict[str, float]
+    """In cards."""
+    offered: int
+    room: int
+    """The most that one more pod could get: MiB of a card under HAMi, else devices."""
+
+
+class Cluster:
+    """One look at all Nodes and pods."""
+
+    def __init__(self, api: ApiClient) -> None:
+        self.nodes = {node["metadata"]["name"]: node for node in api.get("/api/v1/nodes")["items"]}
+        self._pods: dict[str, list[Pod]] = {}
+        for pod in api.get("/api/v1/pods", resourceVersion="0")["items"]:
+            self._pods.setdefault(pod["spec"].get("nodeName"), []).append(pod)
+
+    def takes_work(self, name: str) -> bool:
+        node = self.nodes.get(name)
+        return bool(node and is_ready(node) and not node["spec"].get("unschedulable"))
+
+    def usage(self, node: Node, resource: str) -> Usage:
+        return usage(node, resource, self.nodes.get(node.name), self._pods.get(node.name, []))
+
+
+def usage(node: Node, resource: str, found: Mapping[str, Any] | None, running: Sequence[Pod]) -> Usage:
+    offered = pods.count(found["status"].get("allocatable", {}).get(resource, "0")) if found else 0
+    if not (found and offered and node.pool.gpu):
+        return Usage([], {}, 0, 0)
+    if node.mode == "hami":
+        return _shared(
+            json.loads(found["metadata"].get("annotations", {}).get(_REGISTER, "[]")), running, offered
+        )
+    held = Counter[str]()
+    for pod in running:
+        held[pod["metadata"]["namespace"]] += pods.held(pod, resource)
+    whole = node.mode in ("passthrough", "device-plugin")
+    count = offered if whole else node.pool.gpu.count
+    used = held.total() * count / offered
+    cards = [min(max(used - index, 0), 1) for index in range(count)]
+    teams = {namespace: number * count / offered for namespace, number in held.items() if number}
+    return Usage(cards, teams, offered, max(offered - held.total(), 0))
+
+
+def _shared(cards: Sequence[Mapping[str, Any]], running: Iterable[Pod], offered: int) -> Usage:
+    """A card is as full as the fullest of its memory, its cores and its places."""
+    taken: dict[str, list[tuple[str, tuple[int, int, int]]]] = {card["id"]: [] for card in cards}
+    for pod in running:
+        text = "" if pods.has_ended(pod) else pod["metadata"].get("annotations", {}).get(_ALLOCATED, "")
+        for share in filter(None, text.replace(";", ":").split(":")):
+            card, _, memory, cores = [*share.split(","), "", "", ""][:4]
+            if memory.isdecimal() and cores.isdecimal():  # Any team can write this annotation.
+                entry = (pod["metadata"]["namespace"], (int(memory), int(cores), 1))
+                taken.get(card.partition("[")[0], []).append(entry)
+    fills, teams, room = [], dict[str, float](), 0
+    for entry_of_card in cards:
+        limits = [entry_of_card.get(key) or 1 for key in ("devmem", "devcore", "count")]
+        shares = taken[entry_of_card["id"]]
+        parts = [sum(share[index] for _, share in shares) / limit for index, limit in enumerate(limits)]
+        fullest = parts.index(max(parts))
+        fills.append(min(parts[fullest], 1))
+        for namespace, share_of_pod in shares:
+            teams[namespace] = teams.get(namespace, 0) + share_of_pod[fullest] / limits[fullest]
+        if max(parts) < 1 and entry_of_card.get("health"):
+            room = max(room, round(limits[0] * (1 - parts[0])))
+    return Usage(fills, teams, offered, room)

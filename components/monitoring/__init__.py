@@ -1,0 +1,1 @@
+"""Metrics, alerts and a dashboard."""

@@ -1,0 +1,78 @@
+"""A Prometheus of our own."""
+
+from typing import Any
+
+import yaml
+
+from ..agent.record import digest
+from ..config.kubernetes import seconds
+from ..config.monitoring import NAMESPACE
+from ..config.quantities import mebibytes
+from ..config.stack import Stack
+from ..kube.addon import controller_tolerations
+from ..kube.merge import deep_merge
+from .hosts import UNPRIVILEGED
+from .rules import RULES
+from .targets import INTERVAL, exporters
+
+NAME, CLAIM, PORT = "prometheus", "samples", 9090
+
+
+def address(stack: Stack) -> str | None:
+    if stack.monitoring.prometheus == "install":
+        return f"http://{NAME}.{NAMESPACE}.svc.{stack.cluster_domain}:{PORT}"
+    return stack.monitoring.url if stack.monitoring.is_on else None
+
+
+def files(stack: Stack) -> dict[str, str]:
+    config: dict[str, Any] = {
+        "global": {"scrape_interval": INTERVAL, "evaluation_interval": INTERVAL},
+        "rule_files": ["rules.yml"],
+        "scrape_configs": [exporter.scrape_config() for exporter in exporters(stack)],
+    }
+    if targets := stack.monitoring.alertmanagers:
+        config["alerting"] = {"alertmanagers": [{"static_configs": [{"targets": targets}]}]}
+    return {"prometheus.yml": yaml.safe_dump(config), "rules.yml": yaml.safe_dump(RULES)}
+
+
+def deployment(stack: Stack) -> dict[str, Any]:
+    container = {
+        "name": NAME,
+        "image": stack.addons.image("prometheus"),
+        "args": [
+            "--config.file=/etc/prometheus/prometheus.yml",
+            "--storage.tsdb.path=/data",
+            f"--storage.tsdb.retention.time={seconds(stack.monitoring.retention)}s",
+            # A local volume has no quota, and a full disk would stop the node.
+            f"--storage.tsdb.retention.size={mebibytes(stack.monitoring.size) * 4 // 5}MB",
+        ],
+        "securityContext": UNPRIVILEGED,
+        "resources": {"requests": {"cpu": "50m", "memory": "256Mi"}},
+        "readinessProbe": {
+            "httpGet": {"path": "/-/ready", "port": PORT},
+            "periodSeconds": 5,
+            "timeoutSeconds": 4,
+        },
+        "volumeMounts": [
+            {"name": "config", "mountPath": "/etc/prometheus"},
+            {"name": "data", "mountPath": "/data"},
+        ],
+    }
+    pod = {
+        "serviceAccountName": NAME,
+        "securityContext": {"fsGroup": UNPRIVILEGED["runAsUser"]},
+        "tolerations": controller_tolerations(stack),
+        "containers": [container],
+        "volumes": [
+            {"name": "config", "configMap": {"name": NAME}},
+            {"name": "data", "persistentVolumeClaim": {"claimName": CLAIM}},
+        ],
+    }
+    metadata = {"labels": {"app": NAME}, "annotations": {"gpucluster.io/settings": digest(files(stack))}}
+    ours = {
+        "replicas": 1,
+        "strategy": {"type": "Recreate"},
+        "selector": {"matchLabels": {"app": NAME}},
+        "template": {"metadata": metadata, "spec": pod},
+    }
+    return deep_merge(ours, stack.addons.prometheus.values)

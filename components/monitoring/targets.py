@@ -1,0 +1,73 @@
+"""What is scraped, in Prometheus' words and in its operator's."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+
+from ..agent.vitals import METRICS_FILE
+from ..config.containers import container_pools, uses_hami
+from ..config.modes import uses_operator
+from ..config.monitoring import NAMESPACE
+from ..config.stack import Stack
+from . import hosts
+
+INTERVAL = "30s"
+_COMPONENT = "app.kubernetes.io/component"
+
+
+@dataclass(frozen=True)
+class Exporter:
+    job: str
+    namespace: str
+    label: tuple[str, str]
+    port: int
+    path: str = "/metrics"
+
+    @property
+    def relabelings(self) -> list[dict[str, Any]]:
+        """By port number, as the charts do not name them all."""
+        return [
+            {"source_labels": ["__meta_kubernetes_pod_phase"], "regex": "Running", "action": "keep"},
+            {"source_labels": ["__meta_kubernetes_pod_ip"], "target_label": "__address__"}
+            | {"replacement": f"$1:{self.port}"},
+            {"source_labels": ["__meta_kubernetes_pod_node_name"], "target_label": "node"},
+            {"target_label": "job", "replacement": self.job},
+            # The operator adds these. They would hide whose pod a card serves, and repeat a pod's target.
+            {"regex": "namespace|pod|container|endpoint", "action": "labeldrop"},
+        ]
+
+    def scrape_config(self) -> dict[str, Any]:
+        pods = {
+            "role": "pod",
+            "namespaces": {"names": [self.namespace]},
+            "selectors": [{"role": "pod", "label": "=".join(self.label)}],
+        }
+        return {
+            "job_name": self.job,
+            "metrics_path": self.path,
+            "honor_labels": True,
+            "kubernetes_sd_configs": [pods],
+            "relabel_configs": self.relabelings,
+        }
+
+    def pod_monitor(self) -> dict[str, Any]:
+        rules = [{to_camel(key): value for key, value in rule.items()} for rule in self.relabelings]
+        endpoint = {"path": self.path, "interval": INTERVAL, "honorLabels": True, "relabelings": rules}
+        return {
+            "namespaceSelector": {"matchNames": [self.namespace]},
+            "selector": {"matchLabels": dict([self.label])},
+            "podMetricsEndpoints": [endpoint],
+        }
+
+
+def exporters(stack: Stack) -> list[Exporter]:
+    found = [Exporter("gpucluster-hosts", NAMESPACE, ("app", hosts.NAME), hosts.PORT, f"/{METRICS_FILE}")]
+    if uses_operator(stack) and container_pools(stack):
+        found.append(Exporter("gpucluster-dcgm", "gpu-operator", ("app", "nvidia-dcgm-exporter"), 9400))
+    if uses_hami(stack):
+        found.append(Exporter("gpucluster-hami", "hami-system", (_COMPONENT, "hami-scheduler"), 9395))
+        found.append(
+            Exporter("gpucluster-hami-pods", "hami-system", (_COMPONENT, "hami-device-plugin"), 9394)
+        )
+    return found

@@ -1,0 +1,1 @@
+"""A preview in an operator's words."""

@@ -1,0 +1,104 @@
+"""What a preview means for each node."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..agent.record import digest
+from ..config.inventory import Node
+from ..config.stack import Stack
+from .effects import effects_of
+from .model import DRAIN, EFFECTS, REBOOT, RESTART, Item, Plan
+from .preview import Step, described, differences
+
+_MAY_NEED_A_BOOT = ("nvidiaDriver", "iommu", "updates")
+_OF_A_SWITCH = ("node.", "kubernetes.", "kernelLine.", "updates.")
+
+
+def add_nodes(plan: Plan, stack: Stack, commands: Mapping[str, Step], before: Mapping[str, Any]) -> None:
+    """`before` is the output `nodes` of the last run that finished."""
+    labels = commands["labels"].requests if "labels" in commands else ({}, {})
+    for node in stack.nodes:
+        prepare, member = (commands.get(f"{node.name}-{part}") for part in ("prepare", "member"))
+        if node.parked:
+            if prepare:
+                plan.nodes.append(Item(node.name, "is parked", [DRAIN], disrupts=True))
+        elif prepare and member and member.operation == "create":
+            plan.nodes.append(_arrival(node, prepare, bool(before.get(node.name, {}).get("parked"))))
+        elif prepare and member:
+            plan.refused += _refusals(node, prepare)
+            if item := _edit(node, prepare, member, *(side.get(node.name) for side in labels)):
+                plan.nodes.append(item)
+            elif {prepare.operation, member.operation} != {"same"}:
+                plan.checked.append(node.name)
+    for name, step in sorted(commands.items()):
+        if name.endswith("-leave") and step.operation == "delete":
+            _departure(plan, stack, name.removesuffix("-leave"), before)
+
+
+def _arrival(node: Node, prepare: Step, was_parked: bool) -> Item:
+    if was_parked:
+        return Item(node.name, "returns, and first catches up with what it missed", list(EFFECTS))
+    spec = prepare.requests[1]
+    reboots = any(section in spec for section in _MAY_NEED_A_BOOT) or bool(node.pool.kernel_arguments)
+    use = f", {spec['node']['use']}" if spec["node"]["use"] else ""
+    details = [f"{node.role} in the pool {node.pool_name}{use}"]
+    return Item(node.name, "joins", [REBOOT] if reboots and spec["node"]["mayReboot"] else [], details)
+
+
+def _departure(plan: Plan, stack: Stack, name: str, before: Mapping[str, Any]) -> None:
+    plan.removed.append(Item(name, "is drained, deleted from the cluster and RESET", disrupts=True))
+    if before.get(name, {}).get("role", "worker") != "worker" and name not in stack.retire:
+        plan.refused.append(f"{name} is no worker, and is not listed under retire.")
+
+
+def _refusals(node: Node, prepare: Step) -> Iterator[str]:
+    old, new = (request["fixed"] for request in prepare.requests)
+    for key, value in old.items():
+        if new.get(key) != value:
+            yield f"{node.name}: {key} cannot change on a live node."
+
+
+def _edit(node: Node, prepare: Step, member: Step, old_labels: Any, new_labels: Any) -> Item | None:
+    old, new = prepare.requests
+    action, effects, details = "changes", effects_of(old, new), described(old, new)
+    if old["node"]["use"] != new["node"]["use"]:
+        action, details = "switches its mode", [line for line in details if line.startswith(_OF_A_SWITCH)]
+    elif old["node"]["held"] and not node.pool.hold:
+        action, effects = "catches up with the changes that it was held back from", set(EFFECTS)
+    elif digest(prepare.old["outputs"].get("stdout")) not in member.inputs[0]["create"]:
+        action, effects = "finishes what an earlier run began", set(EFFECTS)
+    if node.pool.hold and effects:
+        action, effects = "is held, so what would disturb it waits", set()
+    for keys, costs in (
+        (("kubeadm", "kubeProxy", "modeLabels"), {RESTART}),
+        (("plainLabels", "files"), set()),
+    ):
+        was, now = ({key: side[key] for key in keys if key in side} for side in member.requests)
+        lines = described(was, now)
+        effects |= costs if lines else set()
+        details += lines if action != "switches its mode" else []
+    if old_labels and new_labels:
+        effects |= _through_the_api(old_labels, new_labels, details)
+    if not details and not effects:
+        return None
+    if not new["node"]["mayReboot"] and REBOOT in effects:
+        action, effects = f"{action}, and stops the run if it needs a reboot", effects - {REBOOT}
+    return Item(
+        node.name, action, [effect for effect in EFFECTS if effect in effects], details, bool(effects)
+    )
+
+
+def _through_the_api(old: Mapping[str, Any], new: Mapping[str, Any], details: list[str]) -> set[str]:
+    details += described(old["labels"], new["labels"], "labels")
+    was, now = ({_taint(taint): taint["effect"] for taint in side["taints"]} for side in (old, new))
+    details += [f"loses the taint {taint}" for taint in was if taint not in now]
+    details += [f"gets the taint {taint}" for taint in now if taint not in was]
+    effects = {DRAIN for taint, effect in now.items() if effect == "NoExecute" and taint not in was}
+    if old["plugin"] and new["plugin"] and any(differences(old["plugin"], new["plugin"])):
+        details.append("its device plugin gets new settings")
+        effects.add(RESTART)
+    return effects
+
+
+def _taint(taint: Mapping[str, str]) -> str:
+    return f"{taint['key']}{'=' if 'value' in taint else ''}{taint.get('value', '')}:{taint['effect']}"

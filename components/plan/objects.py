@@ -1,0 +1,58 @@
+"""What a preview means for add-ons, and for the other objects in the cluster."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .model import RESTART, Item, Plan
+from .preview import Step, described, differences
+
+_RUN_PODS = ("Deployment", "DaemonSet", "KubeVirt", "CDI")
+# These may hold credentials that nobody marked, or whole scripts.
+_KEYS_ONLY = ("Secret", "ConfigMap")
+
+
+def add_object(plan: Plan, step: Step) -> None:
+    if step.type.endswith(":Release"):
+        _release(plan, step)
+        return
+    old, new = step.inputs
+    kind, metadata = step.type.rpartition(":")[2], (new or old).get("metadata") or {}
+    place = "/".join(str(metadata[key]) for key in ("namespace", "name") if key in metadata)
+    subject = f"{kind.removesuffix('Patch')} {place}"
+    if kind.endswith("Patch") and step.operation != "update":
+        return  # The object is someone else's, and stays.
+    if step.operation == "create":
+        plan.objects.append(Item(subject, "is added"))
+    elif step.operation == "update":
+        keys = [".".join(path) for path, _, _ in differences(old, new)]
+        restarts = kind in _RUN_PODS
+        details = keys if kind in _KEYS_ONLY else described(old, new)
+        plan.objects.append(Item(subject, "changes", [RESTART] if restarts else [], details, restarts))
+    elif step.operation == "replace":
+        plan.removed.append(Item(subject, "is DELETED and made anew", disrupts=kind in _RUN_PODS))
+    elif step.old.get("retainOnDelete"):
+        plan.removed.append(Item(subject, "leaves the stack, and stays in the cluster"))
+    else:
+        action = "is DELETED, with all that is in it" if kind == "Namespace" else "is DELETED"
+        plan.removed.append(Item(subject, action, disrupts=kind in (*_RUN_PODS, "Namespace")))
+
+
+def _release(plan: Plan, step: Step) -> None:
+    old, new = step.inputs
+    name = str((new or old).get("name", step.name))
+    if step.operation == "create":
+        plan.add_ons.append(Item(name, "is installed", details=described({}, _source(new))))
+    elif step.operation == "update":
+        details = described(_source(old), _source(new))
+        details += described(old.get("values") or {}, new.get("values") or {}, "values")
+        details = details or ["a secret value, or how it is installed"]
+        plan.add_ons.append(Item(name, "is upgraded", [RESTART], details, disrupts=True))
+    else:
+        action = "is UNINSTALLED" + " and installed anew" * (step.operation == "replace")
+        plan.removed.append(Item(f"add-on {name}", action, disrupts=True))
+
+
+def _source(inputs: Mapping[str, Any]) -> dict[str, Any]:
+    source = {key: inputs.get(key) for key in ("chart", "version")}
+    source["repository"] = (inputs.get("repositoryOpts") or {}).get("repo")
+    return {key: value for key, value in source.items() if value}

@@ -1,0 +1,67 @@
+"""The steps of `pulumi preview --json --show-sames`."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+_UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+_OPERATIONS = {
+    **dict.fromkeys(("replace", "create-replacement", "delete-replaced"), "replace"),
+    **{name: name for name in ("same", "create", "update", "delete")},
+}
+_LONGEST_VALUE = 80
+ABSENT = object()
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    type: str
+    operation: str
+    old: Mapping[str, Any]
+    new: Mapping[str, Any]
+
+    @property
+    def inputs(self) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
+        return self.old.get("inputs") or {}, self.new.get("inputs") or {}
+
+    @property
+    def requests(self) -> tuple[Any, Any]:
+        """What a command was given, and what it will be. Empty where that is secret or absent."""
+        old, new = (str(inputs.get("stdin")) for inputs in self.inputs)
+        return json.loads(old) if old.startswith("{") else {}, json.loads(new) if new.startswith("{") else {}
+
+
+def steps_of(preview: Mapping[str, Any]) -> list[Step]:
+    """One for each resource. A replacement comes as three."""
+    steps: dict[str, Step] = {}
+    for step in preview.get("steps") or ():
+        if operation := _OPERATIONS.get(step["op"]):
+            _, _, types, name = step["urn"].split("::", 3)
+            old, new = step.get("oldState") or {}, step.get("newState") or {}
+            steps.setdefault(step["urn"], Step(name, types.rpartition("$")[2], operation, old, new))
+    return list(steps.values())
+
+
+def differences(old: Any, new: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
+    """The leaves that differ. A list is a leaf."""
+    sides: list[Any] = [{} if side is ABSENT else side for side in (old, new)]
+    if all(isinstance(side, Mapping) for side in sides) and any(sides):
+        for key in sorted({*sides[0], *sides[1]}):
+            yield from differences(sides[0].get(key, ABSENT), sides[1].get(key, ABSENT), (*path, key))
+    elif old != new:
+        yield path, old, new
+
+
+def described(old: Any, new: Any, *path: str) -> list[str]:
+    return [f"{'.'.join(key)}: {_value(a)} -> {_value(b)}" for key, a, b in differences(old, new, path)]
+
+
+def _value(value: Any) -> str:
+    if value is ABSENT or value == _UNKNOWN:
+        return "unset" if value is ABSENT else "not known yet"
+    text = (
+        value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False, sort_keys=True)
+    )
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."

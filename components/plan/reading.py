@@ -1,0 +1,59 @@
+"""From a preview to a plan."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from ..additions import additions_to
+from ..config.stack import Stack
+from .model import DRAIN, Plan
+from .nodes import add_nodes
+from .objects import add_object
+from .preview import steps_of
+
+CARDS = "GPU cards"
+
+
+def plan_of(name: str, stack: Stack, preview: Mapping[str, Any]) -> Plan:
+    steps = steps_of(preview)
+    plan = Plan(name, changes=sum(step.operation != "same" for step in steps))
+    before = next((step.old.get("outputs") or {} for step in steps if step.type == "pulumi:pulumi:Stack"), {})
+    commands = {step.name: step for step in steps if step.type.endswith(":Command")}
+    add_nodes(plan, stack, commands, before.get("nodes", {}))
+    for step in sorted(steps, key=lambda step: (step.type, step.name)):
+        if step.type.startswith("kubernetes:") and step.operation != "same":
+            add_object(plan, step)
+    plan.capacity = _capacity(stack, before)
+    plan.gpus_out_at_once = _out_at_once(stack, plan)
+    plan.warnings = messages(preview, "warning")
+    return plan
+
+
+def messages(preview: Mapping[str, Any], *severities: str) -> list[str]:
+    found = (entry for entry in preview.get("diagnostics") or () if entry.get("severity") in severities)
+    return list(dict.fromkeys(entry["message"].strip().removeprefix("warning: ") for entry in found))
+
+
+def _capacity(stack: Stack, before: Mapping[str, Any]) -> dict[str, tuple[int, int]]:
+    old = Counter({name: int(count) for name, count in before.get("gpuResources", {}).items()})
+    old[CARDS] = sum(int(pool["gpuCards"]) for pool in before.get("pools", {}).values())
+    new = Counter[str]()
+    for node in stack.nodes:
+        if node.pool.gpu and not node.parked:
+            new.update({CARDS: node.pool.gpu.count, **additions_to(stack, node).offers})
+    return {name: (old[name], new[name]) for name in sorted(old + new)}
+
+
+def _out_at_once(stack: Stack, plan: Plan) -> int:
+    """Control planes go alone and first. Nodes that are parked or removed do not return, and are capacity."""
+    drained = {item.subject for item in plan.nodes if DRAIN in item.may and item.disrupts}
+    planes, others = (
+        sorted(
+            node.pool.gpu.count
+            for node in stack.nodes
+            if node.pool.gpu and node.name in drained and not node.parked
+            if (node.role == "control-plane") == first
+        )
+        for first in (True, False)
+    )
+    return max([*planes, sum(others[-stack.maintenance.max_unavailable :])])

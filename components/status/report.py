@@ -1,0 +1,104 @@
+"""The figures of `gpucluster status`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..config.inventory import Node
+from ..config.offers import gpu_pools
+from ..config.stack import Stack
+from ..kube.client import is_ready
+from ..kube.usage import Cluster
+from ..nodes.tasks.hosts import Outcome, answers, failures
+
+
+@dataclass
+class NodeStatus:
+    name: str
+    pool: str
+    mode: str | None
+    state: str
+    gpus: int
+    cards: list[float] = field(default_factory=list)
+    kubernetes: str | None = None
+    containerd: str | None = None
+    driver: str | None = None
+
+
+@dataclass
+class Status:
+    cluster: str
+    nodes: list[NodeStatus] = field(default_factory=list)
+    used: float = 0
+    free: float = 0
+    """On nodes that take work."""
+    teams: dict[str, float] = field(default_factory=dict)
+    add_ons: dict[str, str] = field(default_factory=dict)
+    certificates_expire: float | None = None
+    last_snapshot: float | None = None
+    last_backup: float | None = None
+    problems: list[str] = field(default_factory=list)
+
+
+def status_of(
+    name: str, stack: Stack, cluster: Cluster | None, outcomes: Mapping[str, Outcome], state: Sequence[Any]
+) -> Status:
+    """Without `cluster`, the API did not answer."""
+    status, hosts, resources = Status(name), answers(outcomes), gpu_pools(stack)
+    status.teams = dict.fromkeys(stack.namespaces, 0)
+    for node in stack.nodes:
+        row = NodeStatus(node.name, node.pool_name, node.mode, _state(node, cluster), 0)
+        row.gpus, row.driver = (
+            node.pool.gpu.count if node.pool.gpu else 0,
+            hosts.get(node.name, {}).get("driver"),
+        )
+        status.nodes.append(row)
+        if not cluster or node.name not in cluster.nodes:
+            continue
+        running = cluster.nodes[node.name]["status"]["nodeInfo"]
+        row.kubernetes = running["kubeletVersion"].removeprefix("v")
+        row.containerd = running["containerRuntimeVersion"].rpartition("/")[2].removeprefix("v")
+        if node.mode:
+            usage = cluster.usage(node, resources[node.pool_name].gpu)
+            row.cards = usage.cards
+            status.used += sum(usage.cards)
+            status.free += len(usage.cards) - sum(usage.cards) if cluster.takes_work(node.name) else 0
+            for namespace, cards in usage.by_namespace.items():
+                status.teams[namespace] = status.teams.get(namespace, 0) + cards
+    for row in status.nodes:
+        if row.state in ("NotReady", "not joined"):
+            status.problems.append(f"{row.name} is {row.state}.")
+        elif row.state == "Ready" and len(row.cards) < row.gpus:
+            status.problems.append(f"{row.name} offers {len(row.cards)} of its {row.gpus} cards.")
+    status.problems += failures(outcomes).splitlines()
+    status.add_ons = _releases(state)
+    status.certificates_expire = min(_each(hosts, "certificatesExpire"), default=None)
+    status.last_snapshot = max(_each(hosts, "snapshot"), default=None)
+    status.last_backup = max(_each(hosts, "backup"), default=None)
+    return status
+
+
+def _state(node: Node, cluster: Cluster | None) -> str:
+    if node.parked or not cluster:
+        return "parked" if node.parked else "unknown"
+    if not (found := cluster.nodes.get(node.name)):
+        return "not joined"
+    return "NotReady" if not is_ready(found) else "Ready" if cluster.takes_work(node.name) else "cordoned"
+
+
+def _each(hosts: Mapping[str, Any], key: str) -> list[float]:
+    return [host[key] for host in hosts.values() if key in host]
+
+
+def _releases(state: Sequence[Any]) -> dict[str, str]:
+    versions = {}
+    for item in state:
+        outputs = item.get("outputs", {})
+        if item["type"].endswith(":Release") and "+" not in outputs.get("version", "+"):
+            versions[outputs["name"]] = outputs["version"]
+        elif outputs.get("kind") in ("KubeVirt", "CDI"):  # Their releases only wrap a manifest.
+            found = outputs.get("status", {})
+            versions[outputs["kind"].lower()] = found.get("observedKubeVirtVersion") or found.get(
+                "observedVersion"
+            )
+    return dict(sorted(versions.items()))

@@ -1,0 +1,49 @@
+"""A status as rows and lines."""
+
+import math
+from collections.abc import Iterator
+
+from .report import NodeStatus, Status
+
+HEAD = ("NODE", "POOL", "MODE", "STATE", "CARDS", "USED", "KUBERNETES", "CONTAINERD", "DRIVER")
+_FILLS = "·▁▂▃▄▅▆▇█"
+_MISSING = "x"
+
+
+def drawn(node: NodeStatus) -> str:
+    """Only a card that is quite full or quite free looks it."""
+    signs = (_FILLS[-1 if fill >= 1 else math.ceil(fill * 7)] for fill in node.cards)
+    return "".join(signs) + _MISSING * (node.gpus - len(node.cards))
+
+
+def row(node: NodeStatus) -> list[str]:
+    used = f"{_cards(sum(node.cards))} of {node.gpus}" if node.gpus else None
+    cells = (node.name, node.pool, node.mode, node.state, drawn(node), used)
+    return [cell or "-" for cell in (*cells, node.kubernetes, node.containerd, node.driver)]
+
+
+def summary(status: Status, now: float) -> Iterator[str]:
+    total = sum(node.gpus for node in status.nodes)
+    out = total - status.used - status.free
+    yield f"GPUs: {_cards(status.used)} used, {_cards(status.free)} free, {_cards(out)} out of service"
+    if status.teams:
+        ranked = sorted(status.teams.items(), key=lambda team: (-team[1], team[0]))
+        yield f"By team: {', '.join(f'{name} {_cards(cards)}' for name, cards in ranked)}"
+    yield f"Add-ons: {', '.join(f'{name} {version}' for name, version in status.add_ons.items()) or 'none'}"
+    if (expiry := status.certificates_expire) is not None:
+        left = f"expire in {_span(expiry - now)}" if expiry > now else "have EXPIRED"
+        yield f"Certificates {left}"
+    for what, when in (("etcd snapshot", status.last_snapshot), ("`gpucluster backup`", status.last_backup)):
+        yield f"Last {what}: {f'{_span(now - when)} ago' if when else 'none found'}"
+    yield from (f"Problem: {problem}" for problem in status.problems)
+
+
+def _cards(number: float) -> str:
+    return f"{abs(round(number, 2)):g}"
+
+
+def _span(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("hours", 3600)):
+        if seconds >= 2 * size:
+            return f"{seconds // size:.0f} {unit}"
+    return f"{max(seconds, 0) // 60:.0f} min"

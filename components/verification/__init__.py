@@ -1,0 +1,1 @@
+"""Proves what a stack promises: first by looking, then by real work."""

@@ -1,0 +1,124 @@
+"""What the last run put into the cluster is there, and what it runs is ready."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ..config.checks.reserved import NAMESPACE_OWNERS
+from ..kube.client import ApiClient, is_ready
+from ..nodes.tasks.probes import troubles
+from .results import Check, Result
+
+_BRING_BACK = "pulumi up --refresh"
+_PARTS = ("data", "rules", "subjects", "roleRef", "handler")
+
+
+def check_objects(api: ApiClient, state: Sequence[Any]) -> Iterator[Result]:
+    plurals: dict[str, dict[str, str]] = {}
+    for item in state:
+        given, kind = item.get("inputs", {}), item["type"].rpartition(":")[2]
+        if not item["type"].startswith("kubernetes:") or kind.endswith(("Patch", "Release")):
+            continue
+        version, metadata = given["apiVersion"], given["metadata"]
+        root = f"/apis/{version}" if "/" in version else f"/api/{version}"
+        if root not in plurals:
+            served = (api.find(root) or {}).get("resources", ())
+            plurals[root] = {entry["kind"]: entry["name"] for entry in served if "/" not in entry["name"]}
+        within = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
+        path = f"{root}{within}/{plurals[root].get(kind)}/{metadata['name']}"
+        found = api.find(path) if kind in plurals[root] else None
+        check = Check("object", f"{kind} {_place(metadata)}")
+        if not found:
+            yield check.failed("it is missing", "Someone deleted it.", _BRING_BACK)
+        elif edited := list(_edited(item.get("outputs", {}), found)):
+            yield check.failed(f"its {' and '.join(edited)} changed", "Someone edited it.", _BRING_BACK)
+        else:
+            yield check.passed()
+
+
+def _edited(applied: Mapping[str, Any], found: Mapping[str, Any]) -> Iterator[str]:
+    """Names the parts, never their values. The state has a secret part wrapped, so only its keys count."""
+    for part in _PARTS:
+        ours = applied.get(part)
+        if isinstance(ours, dict) and "plaintext" in ours:
+            if part == "data" and json.loads(ours["plaintext"]).keys() - found.get("data", {}).keys():
+                yield "keys"
+        elif ours and found.get(part) != ours:
+            yield part
+
+
+def check_classes(api: ApiClient, classes: Sequence[str], default: str | None) -> Iterator[Result]:
+    present = {
+        item["metadata"]["name"]: item for item in api.get("/apis/storage.k8s.io/v1/storageclasses")["items"]
+    }
+    mark = "storageclass.kubernetes.io/is-default-class"
+    for name in classes:
+        check, command = Check("storage class", name), "kubectl get storageclass"
+        if name not in present:
+            yield check.failed("it is missing", "It was deleted, or its release failed.", command)
+        elif name == default and present[name]["metadata"].get("annotations", {}).get(mark) != "true":
+            yield check.failed("it is not the default", "Someone edited it.", command)
+        else:
+            yield check.passed()
+
+
+def check_add_ons(api: ApiClient, state: Sequence[Any], parked: set[str]) -> Iterator[Result]:
+    """Those of our releases, and those that their operators start beside them."""
+    expected = {
+        ("Deployment", "kube-system/coredns"),
+        ("DaemonSet", "kube-system/kube-proxy"),
+        *_applied(state),
+    }
+    homes = {place.partition("/")[0] for _, place in expected} & set(NAMESPACE_OWNERS)
+    present = {
+        (kind, _place(item["metadata"])): item
+        for kind in ("Deployment", "DaemonSet")
+        for item in api.get(f"/apis/apps/v1/{kind.lower()}s")["items"]
+    }
+    beside = {key for key, item in present.items() if item["metadata"]["namespace"] in homes}
+    for kind, place in sorted(expected | beside, key=lambda key: key[::-1]):
+        check, (namespace, _, name) = Check("add-on", place), place.partition("/")
+        if not (item := present.get((kind, place))):
+            yield check.failed(f"the {kind} is missing", "Someone deleted it.", f"helm list -n {namespace}")
+        elif fault := _unready(api, kind, item, parked):
+            cause = "An image cannot be pulled, a pod crashes or has no node, or someone scaled it down."
+            yield check.failed(fault, cause, f"kubectl -n {namespace} describe {kind.lower()} {name}")
+        else:
+            yield check.passed()
+
+
+def _applied(state: Sequence[Any]) -> Iterator[tuple[str, str]]:
+    for item in state:
+        kind, outputs = item["type"].rpartition(":")[2], item.get("outputs", {})
+        if kind in ("Deployment", "DaemonSet"):
+            yield kind, _place(item["inputs"]["metadata"])
+        for key, names in outputs.get("resourceNames", {}).items() if kind == "Release" else ():
+            if key.startswith(("Deployment.apps", "DaemonSet.apps")):
+                for name in names:
+                    yield key.partition(".")[0], name if "/" in name else f"{outputs['namespace']}/{name}"
+
+
+def _unready(api: ApiClient, kind: str, item: Mapping[str, Any], parked: set[str]) -> str | None:
+    status = item["status"]
+    if kind == "Deployment":
+        ready, wanted = status.get("readyReplicas", 0), max(item["spec"]["replicas"], 1)
+    else:
+        ready, wanted = status.get("numberReady", 0), status.get("desiredNumberScheduled", 0)
+    if ready >= wanted:
+        return None
+    selector = ",".join(
+        f"{key}={value}" for key, value in item["spec"]["selector"].get("matchLabels", {}).items()
+    )
+    pods = api.get(f"/api/v1/namespaces/{item['metadata']['namespace']}/pods", labelSelector=selector)[
+        "items"
+    ]
+    if kind == "DaemonSet":
+        # A parked node may be off.
+        active = [pod for pod in pods if pod["spec"].get("nodeName") not in parked and is_ready(pod)]
+        if len(active) >= wanted - sum(pod["spec"].get("nodeName") in parked for pod in pods):
+            return None
+    return f"{ready} of {wanted} pods are ready. {troubles(pods)}"
+
+
+def _place(metadata: Mapping[str, Any]) -> str:
+    return "/".join(metadata[key] for key in ("namespace", "name") if key in metadata)

@@ -1,0 +1,73 @@
+"""All checks, in order."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..config.classes import default_class, local_class, shared_classes
+from ..config.offers import gpu_pools
+from ..config.stack import Stack
+from ..kube.client import ApiClient, ApiError
+from ..kube.usage import Cluster
+from .gpu_work import PoolWork
+from .nccl_work import try_nccl
+from .network_work import try_load_balancer, try_names
+from .nodes import check_nodes
+from .objects import check_add_ons, check_classes, check_objects
+from .operators import check_operators
+from .results import Check, Result
+from .sandbox import Sandbox, sandbox
+from .storage_work import try_claims
+
+
+@dataclass(frozen=True)
+class Work:
+    patience: float
+    gpu_image: str
+    nccl_image: str
+    nccl_mark: float | None
+
+
+def run(
+    api: ApiClient, stack: Stack, state: Sequence[Any], work: Work | None, complain: Callable[[str], None]
+) -> Generator[Result, None, None]:
+    """Close it, so that its work is cleaned up."""
+    try:
+        cluster = Cluster(api)
+        yield from check_nodes(stack, cluster)
+        yield from check_add_ons(api, state, {node.name for node in stack.nodes if node.parked})
+        yield from check_operators(api, stack)
+        classes = [*filter(None, [local_class(stack)]), *(csi.storage_class for csi in shared_classes(stack))]
+        yield from check_classes(api, classes, default_class(stack))
+        yield from check_objects(api, state)
+        if work:
+            with sandbox(api, work.patience, complain) as box:
+                yield from _work(box, stack, cluster, work)
+    except ApiError as error:
+        cause = "The control plane is down, or this machine has no way to it."
+        yield Check("API", api.server).failed(str(error), cause, "gpucluster check")
+
+
+def _work(box: Sandbox, stack: Stack, cluster: Cluster, work: Work) -> Iterator[Result]:
+    pools = [PoolWork(box, stack, pool) for pool in gpu_pools(stack)]
+    yield from _refusable("DNS", try_names(box, stack, cluster))
+    for pool in pools:
+        yield from _refusable(pool.pool, pool.run(cluster, work.gpu_image))
+    yield from _refusable("claim", try_claims(box, stack, cluster))
+    yield from _refusable("load balancer", try_load_balancer(box, stack))
+    if (mark := work.nccl_mark) is not None:
+        training = [pool for pool in pools if stack.pools[pool.pool].rdma]
+        if not training:
+            yield Check("NCCL", "any pool").skipped("no pool has `rdma`")
+        yield from _refusable("NCCL", (try_nccl(pool, cluster, work.nccl_image, mark) for pool in training))
+
+
+def _refusable(subject: str, results: Iterable[Result]) -> Iterator[Result]:
+    """One piece of work that the API refuses does not end the others."""
+    try:
+        yield from results
+    except ApiError as error:
+        if not error.status:
+            raise
+        cause = "A class or a resource type is missing, or a webhook is down or objects."
+        yield Check("work", subject).failed(str(error), cause, "kubectl get pods --all-namespaces")

@@ -1,0 +1,149 @@
+import copy
+import inspect
+import random
+
+import pytest
+from markdown_it import MarkdownIt
+from pydantic import SecretStr
+
+from components.agent.steps.order import STEPS
+from components.kube.merge import deep_merge
+from components.plan.effects import COSTS
+from components.plan.model import Item, Plan
+from components.plan.render import as_markdown, as_text
+
+from ..engine import example
+from .previews import plan_for
+
+pytestmark = pytest.mark.usefixtures("offline")
+
+MIXED = example("mixed") | {"monitoring": {}}
+H100, ALL = ["h100-01", "h100-02"], ["restart", "drain", "reboot"]
+EVERY = ["cp-1", *H100, "l40s-01"]
+
+
+def edited(edit):
+    return deep_merge(copy.deepcopy(MIXED), edit)
+
+
+def l40s(**edit):
+    return {"pools": {"l40s": edit}}
+
+
+@pytest.mark.parametrize(
+    ("edit", "nodes", "may", "out"),
+    [
+        ({}, [], [], 0),
+        (l40s(labels={"a": "b"}), ["l40s-01"], [], 0),
+        (l40s(taints=["a:NoExecute"]), ["l40s-01"], ["drain"], 2),
+        (l40s(gpu={"splitCount": 4}), ["l40s-01"], ["restart"], 0),
+        (l40s(kubelet={"systemReserved": {"cpu": "1"}}), ["l40s-01"], ["restart"], 0),
+        (
+            l40s(kubelet={"systemReserved": {"cpu": "1"}, "cpuManagerPolicy": "static"}),
+            ["l40s-01"],
+            ALL[:2],
+            2,
+        ),
+        (l40s(driver={"branch": "595"}), ["l40s-01"], ALL, 2),
+        (l40s(driver={"branch": "595"}, hold=True), ["l40s-01"], [], 0),
+        (l40s(gpu={"mode": "passthrough"}), ["l40s-01"], ALL, 2),
+        (l40s(nodes={"l40s-01": {"address": "192.0.2.31", "parked": True}}), ["l40s-01"], ["drain"], 0),
+        (l40s(nodes={"l40s-02": "192.0.2.32"}), ["l40s-02"], ["reboot"], 0),
+        ({"pools": {"h100": {"kernelArguments": ["quiet"]}}}, H100, ALL, 8),
+        ({"maintenance": {"osUpdates": "now", "maxUnavailable": 2}}, EVERY, ALL, 16),
+        ({"maintenance": {"osUpdates": "now", "reboot": False}}, EVERY, ALL[:2], 8),
+        ({"kubernetes": {"version": "1.36.6"}}, EVERY, ALL[:2], 8),
+        ({"kubernetes": {"apiNames": ["api.example.com"]}}, ["cp-1"], ["restart"], 0),
+        ({"monitoring": {"prometheus": "install"}}, EVERY, [], 0),
+        ({"ssh": {"port": 2222}}, [], [], 0),
+    ],
+)
+def test_an_edit_names_its_nodes_and_what_it_may_cost(edit, nodes, may, out):
+    plan = plan_for(MIXED, edited(edit))
+
+    assert {item.subject: item.may for item in plan.nodes} == dict.fromkeys(nodes, may)
+    assert (plan.gpus_out_at_once, plan.refused) == (out, [])
+
+
+def test_what_an_earlier_run_or_a_hold_left_undone_may_cost_everything():
+    for plan in (plan_for(MIXED, MIXED, unfinished="l40s-01"), plan_for(edited(l40s(hold=True)), MIXED)):
+        assert [(item.subject, item.may) for item in plan.nodes] == [("l40s-01", ALL)] and plan.disrupts
+
+
+def test_removals_come_first_with_the_capacity_that_goes():
+    after = edited({"pools": {"h100": {"labels": {"a": "b"}}}})
+    del after["pools"]["l40s"], after["namespaces"]["vms"]
+
+    plan = plan_for(MIXED, after)
+
+    assert as_text(plan).splitlines()[2:4] == [
+        "REMOVED",
+        "  l40s-01 is drained, deleted from the cluster and RESET.",
+    ]
+    actions = {item.subject: item.action for item in plan.removed}
+    assert (actions["add-on hami"], actions["Namespace vms"]) == (
+        "is UNINSTALLED",
+        "leaves the stack, and stays in the cluster",
+    )
+    assert (plan.capacity["GPU cards"], plan.capacity["nvidia.com/gpu"]) == ((18, 16), (20, 0))
+
+
+def test_what_the_hosts_will_refuse_is_said():
+    plan = plan_for(MIXED, edited({"kubernetes": {"podCidr": "10.200.0.0/16"}}))
+    assert "cp-1: kubernetes.podCidr cannot change on a live node." in plan.refused
+
+
+def test_an_add_ons_version_and_values_are_shown_and_its_secrets_are_not():
+    [item] = plan_for(
+        MIXED, edited({"addons": {"hami": {"version": "2.10.1", "values": {"a": {"b": 1}}}}})
+    ).add_ons
+    plan = plan_for(MIXED, edited({"addons": {"hami": {"values": {"key": SecretStr("planted")}}}}))
+
+    assert item.details == ["version: 2.10.0 -> 2.10.1", "values.a.b: unset -> 1"]
+    assert "[secret]" in as_text(plan)
+    assert "planted" not in as_text(plan) + as_markdown(plan)
+
+
+@pytest.mark.parametrize("kind", STEPS, ids=lambda kind: kind.section)
+def test_a_step_that_can_disturb_a_node_has_that_cost_in_the_table(kind):
+    source = inspect.getsource(kind)
+    worst = {
+        effect for key, costs in COSTS.items() if key.partition(".")[0] == kind.section for effect in costs
+    }
+    needed = {
+        effect
+        for effect, sign in zip(ALL, ("Impact.RESTART", "Impact.DRAIN", "Reboot("), strict=True)
+        if sign in source
+    }
+
+    assert kind.section in COSTS
+    assert needed <= worst or kind.section == "kubelet"  # Its drain depends on the key, and is tested above.
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_users_text_stays_text_in_markdown(seed):
+    choose = random.Random(seed)
+    pieces = [*"`*_[]()<>|\\#! \n\r\x1b\u202e", "```", "@all", "<img src=x>", "](http://x)", "-->"]
+
+    def text():
+        return "".join(choose.choices(pieces, k=choose.randint(0, 8)))
+
+    item = Item(text(), "changes", details=[text()])
+    plan = Plan(
+        text(), [item], [item], refused=[text()], warnings=[text()], capacity={text(): (1, 2)}, changes=1
+    )
+
+    tokens = MarkdownIt().parse(as_markdown(plan))
+    inline = [child for token in tokens for child in token.children or ()]
+    assert {token.type for token in inline} <= {"text", "code_inline", "strong_open", "strong_close"}
+    assert not any(sign in token.content for token in inline if token.type == "text" for sign in "@<[#")
+    assert not {"fence", "html_block", "code_block"} & {token.type for token in tokens}
+    assert as_text(plan).replace("\n", "").isprintable()
+
+
+def test_a_huge_plan_fits_a_comment_and_keeps_its_removals():
+    nodes = [Item(f"n{number}", "changes", details=[f"{number} " + "x" * 200]) for number in range(500)]
+
+    markdown = as_markdown(Plan("prod", [Item("last", "is DELETED")], nodes, changes=501))
+
+    assert len(markdown) < 65_000 and "`last` is DELETED" in markdown and "does not fit" in markdown
