@@ -41,7 +41,8 @@ jobs:
       PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
     steps:
       - uses: actions/checkout@v5
-        with: {persist-credentials: false}
+        # Not this run's commit: an old run that is started again would remove the nodes added since.
+        with: {ref: main, persist-credentials: false}
       - uses: ./.github/actions/set-up
       - run: gpucluster plan --stack "$STACK" --markdown | tee -a "$GITHUB_STEP_SUMMARY"
       - run: pulumi up --stack "$STACK" --yes --skip-preview --non-interactive

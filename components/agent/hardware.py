@@ -10,7 +10,7 @@ from .host import Host
 from .in_use import InUse
 from .record import load_record
 from .step import Spec
-from .steps.nvidia import facts, loading
+from .steps.nvidia import fabric, facts, loading
 from .steps.storage import disks
 from .steps.vm.needed import HostNeeds
 
@@ -20,7 +20,8 @@ _SWITCH, _INFINIBAND = "0680", "0207"
 def describe(host: Host, request: Spec) -> dict[str, Any]:
     bus, record, release = pci.devices(host), load_record(host), system.release(host)
     needs, driver = HostNeeds(host, ""), facts.loaded(host) or facts.packaged(host)
-    adapters = [device for device in bus if device.class_code == _INFINIBAND and not device.parent]
+    infiniband = {device for device in bus if device.class_code == _INFINIBAND and not device.parent}
+    adapters = infiniband - set(fabric.switch_bridges(host))
     return {
         "hostname": socket.gethostname(),
         "system": f"{release.distribution} {release.version}",
@@ -31,7 +32,8 @@ def describe(host: Host, request: Spec) -> dict[str, Any]:
         "routes": [str(route.network) for route in network.routes(host) if route.network.prefixlen > 1],
         "gpus": [asdict(device) for device in bus if device.is_nvidia_gpu],
         "nvswitches": sum(device.vendor == pci.NVIDIA and device.class_code == _SWITCH for device in bus),
-        "adapters": [device.id for device in adapters if not needs.reason(device)],
+        "adapters": sorted(device.id for device in adapters),
+        "free_adapters": sorted(device.id for device in adapters if not needs.reason(device)),
         "iommu_groups": len({device.iommu_group for device in bus} - {None}),
         "secure_boot": loading.secure_boot(host),
         "driver": driver.version if driver else None,

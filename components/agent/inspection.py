@@ -4,13 +4,14 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from . import adoption, apt
+from . import adoption, apt, pci
 from .errors import Refusal
 from .host import Host
 from .ownership import check_owner
 from .record import is_member, load_record, stored_spec
 from .runner import Runner
 from .step import Change, Note, Reboot, Spec
+from .steps.nvidia import facts, smi
 from .steps.order import STEPS
 
 _LARGEST_KEY = 1 << 20
@@ -22,6 +23,7 @@ def inspect(host: Host, request: Spec) -> dict[str, Any]:
     runner, member = Runner(host, wanted, record, STEPS), is_member(host, record)
     report: dict[str, Any] = {"member": member, "time": time.time(), "problems": runner.problems()}
     report |= {"notes": [], "drift": [], "edited": []}
+    report["problems"] += _dead_cards(host, wanted)
     if member:
         report["edited"] = adoption.edits(record, request)
         # Against what is in force, so that an edit which waits is not taken for drift.
@@ -35,6 +37,19 @@ def inspect(host: Host, request: Spec) -> dict[str, Any]:
         if not report["problems"]:
             _foresee(runner, report)
     return report
+
+
+def _dead_cards(host: Host, spec: Spec) -> Iterator[str]:
+    cards = [card for card in pci.devices(host) if card.is_nvidia_gpu] if spec["node"]["use"] else []
+    if dead := [str(card) for card in cards if not pci.answers(host, card)]:
+        yield f"{', '.join(dead)} fell off the bus. Park the node, and switch it off and on."
+    elif cards and host.has_program("nvidia-smi") and facts.loaded(host) and _is_broken(host):
+        yield "the driver is loaded, and nvidia-smi fails. See `dmesg | grep Xid` on the host."
+
+
+def _is_broken(host: Host) -> bool:
+    """A mismatch is drift, which a reboot ends."""
+    return not smi.works(host) and not smi.mismatched_library(host)
 
 
 def _compare(runner: Runner, report: dict[str, Any]) -> None:

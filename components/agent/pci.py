@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 from .host import Host
@@ -75,6 +76,13 @@ def device(host: Host, address: str) -> PciDevice | None:
         iommu_group=int(group) if group else None,
         parent=link_name(host, f"{folder}/physfn"),
     )
+
+
+def answers(host: Host, card: PciDevice) -> bool:
+    """A card that fell off the bus stays listed, and reads as all ones."""
+    with suppress(OSError), host.path(f"{card.folder}/config").open("rb", buffering=0) as config:
+        return config.read(2) != b"\xff\xff"
+    return True
 
 
 def link_name(host: Host, link: str) -> str | None:

@@ -24,7 +24,7 @@ class Change:
     apply: Callable[[], object]
     impact: Impact = Impact.NONE
     is_drift: bool = True
-    """False for tidying up after the cluster's own doing."""
+    """False for tidying up after the cluster's own doing, and for what a node can do without."""
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ def _gpus(host: Host, spec: Spec) -> Iterator[tuple[str, float]]:
         return
     cards = [device for device in pci.devices(host) if device.is_nvidia_gpu and device.id == gpu["device"]]
     yield "gpus_expected", gpu["count"]
-    yield "gpus_present", sum(_answers(host, card) for card in cards)
+    yield "gpus_present", sum(pci.answers(host, card) for card in cards)
     api, name = as_kubelet(host), spec["node"]["name"]
     node = api.ask("GET", f"/api/v1/nodes/{name}")
     listed = api.ask("GET", f"/api/v1/pods?fieldSelector=spec.nodeName%3D{name}&resourceVersion=0")
@@ -88,13 +88,6 @@ def _gpus(host: Host, spec: Spec) -> Iterator[tuple[str, float]]:
             yield "devices_promised", gpu["promised"]
         yield "devices_offered", pods.count(node.json()["status"]["allocatable"].get(gpu["resource"], "0"))
         yield "devices_requested", sum(pods.held(pod, gpu["resource"]) for pod in listed.json()["items"])
-
-
-def _answers(host: Host, card: pci.PciDevice) -> bool:
-    """A card that fell off the bus stays listed, and reads as all ones."""
-    with suppress(OSError), host.path(f"{card.folder}/config").open("rb", buffering=0) as config:
-        return config.read(2) != b"\xff\xff"
-    return True
 
 
 def _zfs(host: Host, spec: Spec) -> Iterator[tuple[str, float]]:

@@ -3,11 +3,14 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from getpass import getpass
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
+
+from ..config.yaml_file import Unreadable, read_document
 
 FINDING, BAD_INPUT = 1, 2
 _PASSPHRASE = "PULUMI_CONFIG_PASSPHRASE"
@@ -58,6 +61,8 @@ def try_pulumi(file: Path | None, stack: str | None, *arguments: str) -> subproc
         if not (file.is_file() and file.name.startswith("Pulumi.") and file.stem != "Pulumi"):
             stop(f"{file} is not a stack's file, such as stacks/Pulumi.prod.yaml.", BAD_INPUT)
         stack, folder = file.stem.removeprefix("Pulumi."), file.parent
+        if (own := _pulumis_own(file)) and not (own.exists() and own.samefile(file)):
+            stop(f"Pulumi reads the stack {stack} from {own}, not from {file}. Move it there.", BAD_INPUT)
     command = ["pulumi", *arguments, *([f"--stack={stack}"] if stack else [])]
     result = _run(command, folder)
     # Pulumi asks for nothing while its output is read by a program.
@@ -65,6 +70,18 @@ def try_pulumi(file: Path | None, stack: str | None, *arguments: str) -> subproc
         os.environ[_PASSPHRASE] = getpass("The stack's passphrase: ")  # Kept, so that it is asked for once.
         result = _run(command, folder)
     return result
+
+
+def _pulumis_own(file: Path) -> Path | None:
+    for folder in file.absolute().parents:
+        with suppress(Unreadable):
+            project = read_document(folder / "Pulumi.yaml").data
+            return (
+                folder / str(project.get("stackConfigDir", "")) / file.name
+                if isinstance(project, dict)
+                else None
+            )
+    return None
 
 
 def _run(command: list[str], folder: Path | None) -> subprocess.CompletedProcess[str]:

@@ -61,19 +61,17 @@ def hardware_of(host: Found, pool: str, mode: str | None, notes: list[str]) -> d
     if not host.model:
         return {}
     settings: dict[str, Any] = {"gpu": {"device": host.model, "count": host.count, "mode": mode or "hami"}}
-    adapters = [
-        {"device": device, "count": count} for device, count in sorted(Counter(host.adapters).items())
-    ]
     if mode == "passthrough":
-        card = find_card(host.model)
+        free, card = Counter(host.free_adapters), find_card(host.model)
+        adapters = [{"device": device, "count": count} for device, count in free.items()]
         if card and card.nvswitch and host.nvswitches != card.nvswitch.count:
             settings["gpu"]["nvswitches"] = False
         return settings | ({"hostDevices": adapters} if adapters else {})
     if host.driver_is_unpackaged:
         settings["driver"] = {"install": "preinstalled"}
-    if adapters and mode:
+    if host.adapters and mode:
         settings["rdma"] = True
-    elif adapters:
+    elif host.adapters:
         notes.append(
             f"The pool {pool} has InfiniBand. Its workloads get it once you give --mode {pool}=MODE."
         )
@@ -100,7 +98,13 @@ def _control_planes(hosts: Mapping[str, Found], choices: Choices) -> list[str]:
 def _pools(hosts: Mapping[str, Found], planes: Sequence[str]) -> dict[str, list[str]]:
     groups: dict[tuple[object, ...], list[str]] = {}
     for name, host in hosts.items():
-        parts = (host.count, host.nvswitches, *sorted(host.adapters), host.driver_is_unpackaged)
+        parts = (
+            host.count,
+            host.nvswitches,
+            len(host.adapters),
+            *host.free_adapters,
+            host.driver_is_unpackaged,
+        )
         groups.setdefault((name in planes, host.model, *(parts if host.model else ())), []).append(name)
     pools: dict[str, list[str]] = {}
     for names in sorted(groups.values(), key=lambda n: (n[0] not in planes, -len(n), -hosts[n[0]].count)):

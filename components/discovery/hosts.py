@@ -36,6 +36,8 @@ class Found:
     gpus: list[dict[str, Any]]
     nvswitches: int
     adapters: list[str]
+    free_adapters: list[str]
+    """Those that the host itself does not use, and so a VM can take."""
     iommu_groups: int
     secure_boot: bool
     driver: str | None

@@ -11,7 +11,7 @@ from .hosts import Found
 _HARDWARE: dict[str, Callable[[Found], Any]] = {
     "GPUs": lambda host: host.count,
     "NVSwitches": lambda host: host.nvswitches,
-    "free InfiniBand adapters": lambda host: len(host.adapters),
+    "InfiniBand adapters": lambda host: len(host.adapters),
 }
 _SOFTWARE: dict[str, Callable[[Found], Any]] = {
     "system": lambda host: host.system,

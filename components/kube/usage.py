@@ -38,23 +38,27 @@ class Cluster:
         node = self.nodes.get(name)
         return bool(node and is_ready(node) and not node["spec"].get("unschedulable"))
 
-    def usage(self, node: Node, resource: str) -> Usage:
-        return usage(node, resource, self.nodes.get(node.name), self._pods.get(node.name, []))
+    def usage(self, node: Node, resource: str, promised: int = 0) -> Usage:
+        return usage(node, resource, self.nodes.get(node.name), self._pods.get(node.name, []), promised)
 
 
-def usage(node: Node, resource: str, found: Mapping[str, Any] | None, running: Sequence[Pod]) -> Usage:
+def usage(
+    node: Node, resource: str, found: Mapping[str, Any] | None, running: Sequence[Pod], promised: int = 0
+) -> Usage:
+    """With `promised`, a node that offers fewer slices has fewer cards."""
     offered = pods.count(found["status"].get("allocatable", {}).get(resource, "0")) if found else 0
     if not (found and offered and node.pool.gpu):
         return Usage([], {}, 0, 0)
     if node.mode == "hami":
-        return _shared(
-            json.loads(found["metadata"].get("annotations", {}).get(_REGISTER, "[]")), running, offered
-        )
+        listed = json.loads(found["metadata"].get("annotations", {}).get(_REGISTER, "[]"))
+        return _shared([card for card in listed if card.get("health")], running, offered)
     held = Counter[str]()
     for pod in running:
         held[pod["metadata"]["namespace"]] += pods.held(pod, resource)
     whole = node.mode in ("passthrough", "device-plugin")
-    count = offered if whole else node.pool.gpu.count
+    count = (
+        offered if whole else node.pool.gpu.count * min(offered, promised or offered) // (promised or offered)
+    )
     used = held.total() * count / offered
     cards = [min(max(used - index, 0), 1) for index in range(count)]
     teams = {namespace: number * count / offered for namespace, number in held.items() if number}
@@ -80,6 +84,6 @@ def _shared(cards: Sequence[Mapping[str, Any]], running: Iterable[Pod], offered:
         fills.append(min(parts[fullest], 1))
         for namespace, share_of_pod in shares:
             teams[namespace] = teams.get(namespace, 0) + share_of_pod[fullest] / limits[fullest]
-        if max(parts) < 1 and entry_of_card.get("health"):
+        if max(parts) < 1:
             room = max(room, round(limits[0] * (1 - parts[0])))
     return Usage(fills, teams, offered, room)

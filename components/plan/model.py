@@ -15,6 +15,7 @@ class Item:
     details: list[str] = field(default_factory=list)
     disrupts: bool = False
     """False where nothing runs yet, whatever may happen there."""
+    takes_turns: bool = True
 
 
 @dataclass

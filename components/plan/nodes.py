@@ -11,6 +11,7 @@ from .model import DRAIN, EFFECTS, REBOOT, RESTART, Item, Plan
 from .preview import Step, described, differences
 
 _MAY_NEED_A_BOOT = ("nvidiaDriver", "iommu", "updates")
+_EVICTS = "a taint that evicts at once, past all budgets"
 _OF_A_SWITCH = ("node.", "kubernetes.", "kernelLine.", "updates.")
 
 
@@ -30,9 +31,21 @@ def add_nodes(plan: Plan, stack: Stack, commands: Mapping[str, Step], before: Ma
                 plan.nodes.append(item)
             elif {prepare.operation, member.operation} != {"same"}:
                 plan.checked.append(node.name)
+    planes = (commands.get(f"{node.name}-member") for node in stack.control_planes)
+    if first := next((member for member in planes if member and member.operation == "update"), None):
+        plan.add_ons += _cluster_wide(first)
     for name, step in sorted(commands.items()):
         if name.endswith("-leave") and step.operation == "delete":
             _departure(plan, stack, name.removesuffix("-leave"), before)
+
+
+def _cluster_wide(member: Step) -> Iterator[Item]:
+    """What kubeadm runs on all nodes."""
+    old, new = member.requests
+    if old.get("kubeadm", {}).get("kubernetesVersion") != new["kubeadm"]["kubernetesVersion"]:
+        yield Item("kube-proxy and CoreDNS", "are upgraded on every node", [RESTART], disrupts=True)
+    elif old.get("kubeProxy") != new["kubeProxy"]:
+        yield Item("kube-proxy", "gets new settings on every node", [RESTART], disrupts=True)
 
 
 def _arrival(node: Node, prepare: Step, was_parked: bool) -> Item:
@@ -47,6 +60,10 @@ def _arrival(node: Node, prepare: Step, was_parked: bool) -> Item:
 
 def _departure(plan: Plan, stack: Stack, name: str, before: Mapping[str, Any]) -> None:
     plan.removed.append(Item(name, "is drained, deleted from the cluster and RESET", disrupts=True))
+    address = before.get(name, {}).get("address")
+    for node in stack.nodes if name not in stack.retire else ():
+        if node.address == address:
+            plan.refused.append(f"{name} is back as {node.name}, and a node cannot be renamed.")
     if before.get(name, {}).get("role", "worker") != "worker" and name not in stack.retire:
         plan.refused.append(f"{name} is no worker, and is not listed under retire.")
 
@@ -56,6 +73,8 @@ def _refusals(node: Node, prepare: Step) -> Iterator[str]:
     for key, value in old.items():
         if new.get(key) != value:
             yield f"{node.name}: {key} cannot change on a live node."
+    if node.pool.hold and len({request["node"]["use"] for request in prepare.requests}) > 1:
+        yield f"{node.name}: its pool has `hold`, so it cannot switch its mode."
 
 
 def _edit(node: Node, prepare: Step, member: Step, old_labels: Any, new_labels: Any) -> Item | None:
@@ -65,9 +84,9 @@ def _edit(node: Node, prepare: Step, member: Step, old_labels: Any, new_labels: 
         action, details = "switches its mode", [line for line in details if line.startswith(_OF_A_SWITCH)]
     elif old["node"]["held"] and not node.pool.hold:
         action, effects = "catches up with the changes that it was held back from", set(EFFECTS)
-    elif digest(prepare.old["outputs"].get("stdout")) not in member.inputs[0]["create"]:
-        action, effects = "finishes what an earlier run began", set(EFFECTS)
-    if node.pool.hold and effects:
+    if digest(prepare.old["outputs"].get("stdout")) not in member.inputs[0]["create"]:
+        action, effects = "finishes what an earlier run began", set(EFFECTS)  # Even in a held pool.
+    elif node.pool.hold and effects:
         action, effects = "is held, so what would disturb it waits", set()
     for keys, costs in (
         (("kubeadm", "kubeProxy", "modeLabels"), {RESTART}),
@@ -79,13 +98,14 @@ def _edit(node: Node, prepare: Step, member: Step, old_labels: Any, new_labels: 
         details += lines if action != "switches its mode" else []
     if old_labels and new_labels:
         effects |= _through_the_api(old_labels, new_labels, details)
+    evicts = _EVICTS in effects
+    effects = effects - {_EVICTS} | ({DRAIN} if evicts else set())
     if not details and not effects:
         return None
     if not new["node"]["mayReboot"] and REBOOT in effects:
         action, effects = f"{action}, and stops the run if it needs a reboot", effects - {REBOOT}
-    return Item(
-        node.name, action, [effect for effect in EFFECTS if effect in effects], details, bool(effects)
-    )
+    may = [effect for effect in EFFECTS if effect in effects]
+    return Item(node.name, action, may, details, bool(effects), takes_turns=not evicts)
 
 
 def _through_the_api(old: Mapping[str, Any], new: Mapping[str, Any], details: list[str]) -> set[str]:
@@ -93,7 +113,7 @@ def _through_the_api(old: Mapping[str, Any], new: Mapping[str, Any], details: li
     was, now = ({_taint(taint): taint["effect"] for taint in side["taints"]} for side in (old, new))
     details += [f"loses the taint {taint}" for taint in was if taint not in now]
     details += [f"gets the taint {taint}" for taint in now if taint not in was]
-    effects = {DRAIN for taint, effect in now.items() if effect == "NoExecute" and taint not in was}
+    effects = {_EVICTS for taint, effect in now.items() if effect == "NoExecute" and taint not in was}
     if old["plugin"] and new["plugin"] and any(differences(old["plugin"], new["plugin"])):
         details.append("its device plugin gets new settings")
         effects.add(RESTART)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..additions import additions_to
 from ..config.inventory import Node
 from ..config.offers import gpu_pools
 from ..config.stack import Stack
@@ -59,7 +60,8 @@ def status_of(
         row.kubernetes = running["kubeletVersion"].removeprefix("v")
         row.containerd = running["containerRuntimeVersion"].rpartition("/")[2].removeprefix("v")
         if node.mode:
-            usage = cluster.usage(node, resources[node.pool_name].gpu)
+            resource = resources[node.pool_name].gpu
+            usage = cluster.usage(node, resource, additions_to(stack, node).offers.get(resource, 0))
             row.cards = usage.cards
             status.used += sum(usage.cards)
             status.free += len(usage.cards) - sum(usage.cards) if cluster.takes_work(node.name) else 0

@@ -132,3 +132,12 @@ def test_at_a_terminal_the_passphrase_is_asked_for(pulumi_answers, tmp_path, mon
     monkeypatch.setattr(stacks, "getpass", lambda prompt: "typed")
 
     assert stacks.ask_pulumi(None, "prod", "stack", "output") == '"unlocked"'
+
+
+def test_a_file_that_pulumi_would_not_read_is_refused(tmp_path):
+    (tmp_path / "Pulumi.yaml").write_text("stackConfigDir: stacks\n")
+    (tmp_path / "Pulumi.prod.yaml").touch()
+
+    result = CliRunner().invoke(app, ["plan", str(tmp_path / "Pulumi.prod.yaml")])
+
+    assert result.exit_code == 2 and "Move it there" in result.output

@@ -28,6 +28,7 @@ def found(target, number, gpus=0, device="10de:2330", **more):
         "gpus": [{"id": device, "iommu_group": index} for index in range(gpus)],
         "nvswitches": 0,
         "adapters": [],
+        "free_adapters": more.get("adapters", [])[1:],
         "iommu_groups": 20,
         "secure_boot": False,
         "driver": None,

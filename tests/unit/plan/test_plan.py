@@ -36,6 +36,7 @@ def l40s(**edit):
         ({}, [], [], 0),
         (l40s(labels={"a": "b"}), ["l40s-01"], [], 0),
         (l40s(taints=["a:NoExecute"]), ["l40s-01"], ["drain"], 2),
+        ({"pools": {"h100": {"taints": ["a:NoExecute"]}}}, H100, ["drain"], 16),
         (l40s(gpu={"splitCount": 4}), ["l40s-01"], ["restart"], 0),
         (l40s(kubelet={"systemReserved": {"cpu": "1"}}), ["l40s-01"], ["restart"], 0),
         (
@@ -88,18 +89,34 @@ def test_removals_come_first_with_the_capacity_that_goes():
     assert (plan.capacity["GPU cards"], plan.capacity["nvidia.com/gpu"]) == ((18, 16), (20, 0))
 
 
-def test_what_the_hosts_will_refuse_is_said():
-    plan = plan_for(MIXED, edited({"kubernetes": {"podCidr": "10.200.0.0/16"}}))
-    assert "cp-1: kubernetes.podCidr cannot change on a live node." in plan.refused
+def test_what_the_hosts_or_the_roster_will_refuse_is_said():
+    renamed = edited({})
+    renamed["pools"]["l40s"]["nodes"] = {"other": "192.0.2.31"}
+
+    for after, words in (
+        (edited({"kubernetes": {"podCidr": "10.200.0.0/16"}}), "podCidr cannot change on a live node"),
+        (edited(l40s(hold=True, gpu={"mode": "passthrough"})), "cannot switch its mode"),
+        (renamed, "l40s-01 is back as other"),
+    ):
+        assert words in plan_for(MIXED, after).refused[0]
+
+
+def test_a_hold_does_not_stop_a_change_that_has_begun():
+    assert plan_for(MIXED, edited(l40s(hold=True)), unfinished="l40s-01").nodes[0].may == ALL
+
+
+def test_kube_proxy_is_named_where_it_restarts():
+    plan = plan_for(MIXED, edited({"kubernetes": {"patches": {"kubeProxy": {"mode": "nftables"}}}}))
+    assert [item.subject for item in plan.add_ons] == ["kube-proxy"]
 
 
 def test_an_add_ons_version_and_values_are_shown_and_its_secrets_are_not():
     [item] = plan_for(
-        MIXED, edited({"addons": {"hami": {"version": "2.10.1", "values": {"a": {"b": 1}}}}})
+        MIXED, edited({"addons": {"hami": {"version": "2.10.1", "values": {"a": {"b": "c"}}}}})
     ).add_ons
     plan = plan_for(MIXED, edited({"addons": {"hami": {"values": {"key": SecretStr("planted")}}}}))
 
-    assert item.details == ["version: 2.10.0 -> 2.10.1", "values.a.b: unset -> 1"]
+    assert item.details == ["version: 2.10.0 -> 2.10.1", "values.a.b: unset -> c"]
     assert "[secret]" in as_text(plan)
     assert "planted" not in as_text(plan) + as_markdown(plan)
 

@@ -54,13 +54,13 @@ def test_junit_counts_and_survives_what_a_pod_printed():
     assert "Next: command" in suite.find("testcase/failure").text
 
 
-def used(gpu, offered, *pods):
+def used(gpu, offered, *pods, promised=0):
     [node] = load_settings({"pools": {"p": {"gpu": gpu, "nodes": {"a": "192.0.2.1"}}}}).stack.nodes
     found = {
         "metadata": {"annotations": {"hami.io/node-nvidia-register": REGISTER}},
         "status": {"allocatable": {"gpu": offered}},
     }
-    return usage(node, "gpu", found, pods)
+    return usage(node, "gpu", found, pods, promised)
 
 
 def pod(team, count=1, shares="", phase="Running"):
@@ -71,7 +71,7 @@ def pod(team, count=1, shares="", phase="Running"):
     }
 
 
-def test_a_shared_card_is_as_full_as_its_fullest_part_and_a_sick_one_has_no_room():
+def test_a_shared_card_is_as_full_as_its_fullest_part_and_a_sick_one_does_not_count():
     pods = [
         *(pod("x", shares="A,NVIDIA,2000,0:;"), pod("y", shares=";A,NVIDIA,4000,10:;")),
         *(pod("z", shares="A,NVIDIA,2000,0:;", phase="Succeeded"), pod("z", shares="A,,-1:\n;;C,N,1,1")),
@@ -79,7 +79,7 @@ def test_a_shared_card_is_as_full_as_its_fullest_part_and_a_sick_one_has_no_room
 
     found = used({"device": "l40s", "count": 2}, "20", *pods)
 
-    assert (found.cards, found.by_namespace, found.room) == ([0.75, 0], {"x": 0.25, "y": 0.5}, 2000)
+    assert (found.cards, found.by_namespace, found.room) == ([0.75], {"x": 0.25, "y": 0.5}, 2000)
 
 
 def test_other_modes_fill_cards_in_order():
@@ -94,6 +94,10 @@ def test_other_modes_fill_cards_in_order():
         [1, 0.25],
         {"x": 1.25},
     )
+
+
+def test_fewer_slices_than_promised_are_fewer_cards():
+    assert used({"device": "l40s", "count": 2, "mode": "time-slicing"}, "4", promised=8).cards == [0]
 
 
 def test_only_a_full_card_looks_full_and_a_missing_one_shows():

@@ -55,7 +55,7 @@ class Checkpointing(Step):
             except Refusal as refusal:
                 failures.append(str(refusal))
 
-        yield Change(summary, attempt)
+        yield Change(summary, attempt, is_drift=False)
         yield from map(_warning, failures)
 
     def _criu_is_missing(self) -> str | None:

@@ -65,7 +65,7 @@ class Toolkit(Step):
             unavailable = not install.install_modprobe(self.host, self.spec["nvidiaDriver"]["repositories"])
 
         if not unavailable:
-            yield Change("install nvidia-modprobe", fetch)
+            yield Change("install nvidia-modprobe", fetch, is_drift=False)
         if unavailable:
             yield Note(
                 "This host lacks nvidia-modprobe, which makes the device files of MIG instances and of "

@@ -21,10 +21,26 @@ class NfsClient(Step):
 class NfsExports(Step):
     section = "nfsExports"
 
+    def problems(self) -> Iterator[str]:
+        # Asking would load the module, which only a run may do.
+        if not system.module_loaded(self.host, "zfs"):
+            return
+        volumes = self.settings["volumes"]
+        present = self._local("sharenfs").get(volumes, "off")
+        if present != "off" and not (present.startswith("rw=@") and present.endswith(_OPTIONS)):
+            yield (
+                f"{volumes} is already exported in another way ({present}), whose clients would be cut off. "
+                f"To hand it to the cluster, run `zfs inherit sharenfs {volumes}`."
+            )
+
     def findings(self) -> Iterator[Finding]:
         zfs = partial(self.host.run, "zfs")
         yield from apt.packages(self.host, ["nfs-kernel-server"])
         yield from system.service(self.host, "nfs-server")
+        if not system.module_loaded(self.host, "zfs"):
+            return
+        for problem in self.problems():  # Again, as the pool may just have been imported.
+            raise Refusal(problem)
         volumes = self.settings["volumes"]
         for dataset in (volumes, self.settings["snapshots"]):
             if not self.host.succeeds("zfs", "list", dataset):
@@ -32,11 +48,6 @@ class NfsExports(Step):
         wanted = "rw=" + ":".join(f"@{client}" for client in self.settings["clients"]) + _OPTIONS
         own = self._local("sharenfs")
         present = own.pop(volumes, "off")
-        if present != "off" and not (present.startswith("rw=@") and present.endswith(_OPTIONS)):
-            raise Refusal(
-                f"{volumes} is already exported in another way ({present}), whose clients would be cut off. "
-                f"To hand it to the cluster, run `zfs inherit sharenfs {volumes}`."
-            )
         if present != wanted:
             yield Change(f"export {volumes} to the nodes", partial(zfs, "set", f"sharenfs={wanted}", volumes))
         # A driver that was set up by hand gave each volume its own list.

@@ -129,7 +129,9 @@ class VgpuManager(Step):
         )
 
     def _install(self) -> Iterator[Change]:
-        name, version = self._name_and_version()
+        if not (named := self._name_and_version()):
+            return  # `problems` names the file that is gone.
+        name, version = named
         present = apt.installed(self.host).get(name)
         # A new version replaces the daemons under running VMs.
         impact = Impact.DRAIN if present else Impact.NONE
