@@ -1,1 +1,6 @@
 """Turns bare servers into a GPU Kubernetes cluster."""
+
+import warnings
+
+# asyncssh trips over these as it is imported, and they would stand in every error of a local command.
+warnings.filterwarnings("ignore", message=r".* deprecated", module=r"asyncssh\.")

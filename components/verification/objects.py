@@ -14,19 +14,21 @@ _PARTS = ("data", "rules", "subjects", "roleRef", "handler")
 
 
 def check_objects(api: ApiClient, state: Sequence[Any]) -> Iterator[Result]:
-    plurals: dict[str, dict[str, str]] = {}
+    kinds: dict[str, dict[str, Any]] = {}
     for item in state:
         given, kind = item.get("inputs", {}), item["type"].rpartition(":")[2]
         if not item["type"].startswith("kubernetes:") or kind.endswith(("Patch", "Release")):
             continue
-        version, metadata = given["apiVersion"], given["metadata"]
+        version, metadata, found = given["apiVersion"], given["metadata"], None
         root = f"/apis/{version}" if "/" in version else f"/api/{version}"
-        if root not in plurals:
+        if root not in kinds:
             served = (api.find(root) or {}).get("resources", ())
-            plurals[root] = {entry["kind"]: entry["name"] for entry in served if "/" not in entry["name"]}
-        within = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
-        path = f"{root}{within}/{plurals[root].get(kind)}/{metadata['name']}"
-        found = api.find(path) if kind in plurals[root] else None
+            kinds[root] = {entry["kind"]: entry for entry in served if "/" not in entry["name"]}
+        if known := kinds[root].get(kind):
+            # The provider gives a namespace to every object whose kind it has yet to meet.
+            metadata = metadata if known["namespaced"] else {"name": metadata["name"]}
+            within = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
+            found = api.find(f"{root}{within}/{known['name']}/{metadata['name']}")
         check = Check("object", f"{kind} {_place(metadata)}")
         if not found:
             yield check.failed("it is missing", "Someone deleted it.", _BRING_BACK)

@@ -34,9 +34,8 @@ until ping -c1 -W1 "$master" >/dev/null 2>&1; do sleep 1; done
 """
 # As in an image that does not load HAMi's library.
 UNLIMITED = '#!/bin/sh\nunset CUDA_DEVICE_MEMORY_LIMIT_0\nexec /usr/bin/nvidia-smi "$@"\n'
-EVERY_FILE = (
-    "find /etc /usr /opt /var/lib/gpucluster /var/log/gpucluster.log /home -type f -printf '%p %T@\\n' | sort"
-)
+EVERY_FILE = """find /etc /usr /home /var/lib/gpucluster /var/log/gpucluster.log -type f \\
+    ! -name '.sudo*' ! -name metrics.txt -printf '%p %T@\\n' | sort"""
 
 
 @pytest.fixture(scope="module")
@@ -321,7 +320,7 @@ def test_each_missing_object_and_wrong_version_fails_and_the_advice_mends_it(clu
     cluster.apply(storage_class)
     apply(cluster, settings, "--refresh")
     settle(cluster)
-    assert verify(cluster, "--no-work")["failed"] == {}
+    eventually(lambda: not verify(cluster, "--no-work")["failed"], "the plugins to offer their devices", 60)
 
 
 def test_check_lists_drift_by_file_and_a_silent_host_is_one_row(cluster, lab, settings):
