@@ -11,7 +11,7 @@ from lab.site import why_no_lab
 
 from .emulated import Project
 
-pytestmark = [pytest.mark.long, pytest.mark.skipif(why_no_lab() is not None, reason=str(why_no_lab()))]
+pytestmark = pytest.mark.skipif(why_no_lab() is not None, reason=str(why_no_lab()))
 
 SPARES = [{"device": NIC, "count": 1}, {"device": NVME, "count": 1}]
 STOCK = {ROOT_DISK: "nvme", UPLINK: "igb", GPU: "", GPU_USB: "xhci_hcd", SPARE_NIC: "igb", SPARE_DISK: "nvme"}
