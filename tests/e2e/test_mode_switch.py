@@ -171,7 +171,7 @@ def test_after_a_lost_state_adopt_and_up_take_over_and_restart_nothing(cluster, 
 
 def test_adopted_objects_take_edits_and_a_pending_release_blocks_nothing(cluster, lab, settings):
     helm = [lab.helm, "--namespace=local-path-storage"]
-    chart = lab.stack_settings()["addons"]["localPath"]["source"]
+    chart = ("local-path-provisioner", f"--repo={lab.files_url}/charts")
     never_ready = ("--reuse-values", "--set=image.tag=absent", "--wait")
 
     def status():
@@ -179,7 +179,7 @@ def test_adopted_objects_take_edits_and_a_pending_release_blocks_nothing(cluster
             "status"
         ]
 
-    with cluster.start([*helm, "upgrade", "local-path-provisioner", chart, *never_ready]) as upgrade:
+    with cluster.start([*helm, "upgrade", "local-path-provisioner", *chart, *never_ready]) as upgrade:
         eventually(lambda: status() == "pending-upgrade", "the upgrade to begin")
         upgrade.kill()
     settings["addons"] = {"localPath": {"values": {"podAnnotations": {"edited": "yes"}}}}
