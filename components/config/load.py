@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from .findings import Finding, InvalidStack, place
+from .node_series import with_single_nodes
+from .problems import Invalid
 from .settings import DEFAULT_PROJECT, Settings, from_file, from_program
 from .stack import Stack
 from .validation import validate
@@ -52,6 +54,10 @@ def load_settings(settings: Mapping[str, Any]) -> Loaded:
 
 
 def _load(settings: Settings, file: str | None) -> Loaded:
+    try:
+        settings = with_single_nodes(settings)
+    except Invalid as error:
+        raise InvalidStack(file, [Finding(file, None, "pools", error.found, error.fix)]) from None
     stack, problems = validate(settings)
     findings = place([*settings.problems, *problems], settings, file)
     if not all(finding.warning for finding in findings):

@@ -87,7 +87,7 @@ class PoolKubelet(Section):
 
 class Pool(Section):
     nodes: dict[Name, NodeEntry]
-    """By name. The name is the node's in Kubernetes, whatever the host calls itself."""
+    """By name, or by a range such as `gpu-[01-16]`. Kubernetes uses this name, not the host's own."""
     role: Role | None = None
     """Default: worker; a stack's only node is its control plane."""
     schedulable: bool | None = None

@@ -38,6 +38,17 @@ AS_TYPED = (
 )
 
 
+RANGES = """\
+config:
+  gpucluster:pools:
+    control: {role: control-plane, nodes: {cp-1: 192.0.2.11}}
+    cpu:
+      nodes:
+        cpu-[08-10]: 192.0.2.[21-23]
+        cpu-09: {parked: true}
+"""
+
+
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project", cut_off)
@@ -83,3 +94,9 @@ def test_a_file_as_people_type_it_gives_the_plan_of_a_clean_one(project):
     save(project, AS_TYPED)
 
     assert project.planned() == clean
+
+
+def test_a_range_of_nodes_reaches_the_program_and_the_plan(project):
+    project.file.write_text(project.file.read_text().replace("config: {}", "") + RANGES)
+
+    assert "cpu-08 and cpu-10: each joins." in project.gpucluster("plan").stdout
