@@ -1,4 +1,4 @@
-"""A first build and an upgrade, each killed three times at seeded moments and then run with its SSH cut.
+"""A first build and an upgrade, each killed three times at seeded moments, with its SSH cut in between.
 
 GPUCLUSTER_KILL_SEEDS sets the number of rounds.
 """
@@ -26,7 +26,7 @@ LANES = min(SEEDS, 3)
 # How long the control plane's part of each job takes, and the worker's.
 BUILD_SECONDS, UPGRADE_SECONDS, WORKER_SECONDS = 30, 120, 10
 CUT = """
-    grep -qs 'gpucluster-agen[t].*[pm][re][em][pb][ae]r' /proc/[0-9]*/cmdline || exit 1
+    grep -aqs 'gpucluster-agen[t].*[pm][re][em][pb][ae]r' /proc/[0-9]*/cmdline || exit 1
     for name in $(grep -lsx sshd-session /proc/[0-9]*/comm); do kill -9 $(echo $name | cut -d/ -f3); done
     exit 0
 """
@@ -62,12 +62,20 @@ def _in(pid, process):
 def disturbed_up(cluster, hosts, choose, seconds):
     """Gives the faults that met a running `up`."""
     faults = []
+
+    def cut_once():
+        if "SSH cut" not in faults:
+            time.sleep(choose.uniform(0, 2))
+            if any(host.run(CUT, check=False).returncode == 0 for host in hosts):
+                faults.append("SSH cut")
+
     moments = [("", choose.uniform(1, seconds / 2)) for _ in range(2)]
     moments.append((f"{hosts[1].name}-member", choose.uniform(0, WORKER_SECONDS)))
     for sign, delay in moments:
         process = start_up(cluster)
         while sign not in output(cluster) and process.poll() is None:
             time.sleep(0.1)
+            cut_once()
         with suppress(subprocess.TimeoutExpired):
             assert process.wait(delay) == 0, output(cluster)
             return faults
@@ -76,11 +84,9 @@ def disturbed_up(cluster, hosts, choose, seconds):
             f"killed after {delay:.0f} s, at: {output(cluster).strip().rpartition(chr(10))[2][:90]}"
         )
         cluster.pulumi("cancel", "--yes")
-    process, pause = start_up(cluster), choose.uniform(0, 4)
+    process = start_up(cluster)
     while process.poll() is None and "SSH cut" not in faults:
-        time.sleep(pause + 0.2)
-        if any(host.run(CUT, check=False).returncode == 0 for host in hosts):
-            faults.append("SSH cut")
+        cut_once()
     assert process.wait() == 0, f"{faults}\n{output(cluster)}"
     return faults
 
