@@ -1,21 +1,26 @@
 PYTHON ?= python3
 BIN := venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
-.PHONY: install demo demo-stop test e2e e2e-long real-charts docs
+.PHONY: install demo demo-stop test e2e e2e-long real-charts bench docs
 
 install: venv/installed
 
 # Pulumi.yaml names this folder, so `pulumi` and the tests use the same libraries.
-venv/installed: requirements.txt requirements-dev.txt pyproject.toml
+venv/enough-for-the-demo: requirements.txt requirements-lab.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10) and "gpucluster needs Python 3.10 or later. Set PYTHON.")'
 	$(PYTHON) -m venv venv || { echo "On Debian and Ubuntu, install python3-venv first."; exit 1; }
-	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements-dev.txt -e .
+	$(PIP) -r requirements-lab.txt
 	touch $@
 
-demo: install
+venv/installed: venv/enough-for-the-demo requirements-dev.txt pyproject.toml
+	$(PIP) -r requirements-dev.txt -e .
+	touch $@
+
+demo: venv/enough-for-the-demo
 	@$(BIN)/python -m lab.demo
 
-demo-stop: install
+demo-stop: venv/enough-for-the-demo
 	@$(BIN)/python -m lab.demo stop
 
 test: install
@@ -26,14 +31,18 @@ test: install
 	$(BIN)/pytest -q
 
 # One lab runs at a time, so a demo that is still up goes first.
-e2e: demo-stop
+e2e: install demo-stop
 	$(BIN)/pytest -v --durations=15 -m "not long" tests/e2e
 
-e2e-long: demo-stop
+e2e-long: install demo-stop
 	$(BIN)/pytest -v --durations=15 -m long tests/e2e
 
-real-charts: demo-stop
+real-charts: install demo-stop
 	GPUCLUSTER_REAL_CHARTS="$(CHARTS)" $(BIN)/pytest -v tests/charts tests/e2e/test_site.py
+
+bench: install demo-stop
+	$(PIP) -r requirements-bench.txt
+	$(BIN)/python -m benchmarks $(ARGS)
 
 docs: install
 	$(BIN)/python -m components.config.reference

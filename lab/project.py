@@ -18,6 +18,11 @@ CHECKOUT = Path(__file__).parent.parent
 Wrapper = Callable[[Sequence[str | Path]], list[str]]
 
 
+def cut_off(argv: Sequence[str | Path]) -> list[str]:
+    """The command, in a network namespace with nothing in it."""
+    return ["unshare", "--net", "sh", "-ec", 'ip link set lo up; exec "$@"', "sh", *map(str, argv)]
+
+
 class Project:
     """`wrap` puts a command into the network from which the hosts are reached."""
 

@@ -8,7 +8,18 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from . import adoption, certificates, etcd, hardware, inspection, ownership, restore, snapshots, vitals
+from . import (
+    adoption,
+    certificates,
+    etcd,
+    hardware,
+    images,
+    inspection,
+    ownership,
+    restore,
+    snapshots,
+    vitals,
+)
 from .errors import REBOOTING, Rebooting, Refusal
 from .host import AGENT_PATH, Host
 from .membership import become_member
@@ -39,6 +50,8 @@ def _prepare(host: Host, spec: Spec) -> None:
             "cloud-init", "status", "--wait", timeout=900
         )  # It installs packages and edits files too.
     Runner(host, spec, record, STEPS).prepare()
+    if not is_member(host, record):
+        images.pull_ahead(host, spec, record)
     say(host, f"prepared at {time.time():.3f}")  # A new output has `member` run too.
 
 

@@ -25,6 +25,7 @@ def plan(
 ) -> None:
     """Say what `pulumi up` would do to each node and add-on, and what that may cost."""
     # These take long to import, which `validate` must not pay for.
+    from ..plan.preview import QUICK_PREVIEW
     from ..plan.reading import messages, plan_of
     from ..plan.render import as_markdown, as_text
     from .project import Project
@@ -34,7 +35,7 @@ def plan(
     project = Project(file, stack)
     settings = project.settings
     progress("running `pulumi preview`")
-    result = project.try_pulumi("preview", "--json", "--show-sames", "--non-interactive")
+    result = project.try_pulumi("preview", "--json", "--show-sames", "--non-interactive", env=QUICK_PREVIEW)
     preview = json.loads(result.stdout) if result.stdout.startswith("{") else {}
     if result.returncode:
         reasons = messages(preview, "error", "info#err") or [result.stderr.strip()]

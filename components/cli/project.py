@@ -29,8 +29,8 @@ class Project:
     def pulumi(self, *arguments: str) -> str:
         return ask_pulumi(self._file, self._stack, *arguments)
 
-    def try_pulumi(self, *arguments: str) -> CompletedProcess[str]:
-        return try_pulumi(self._file, self._stack, *arguments)
+    def try_pulumi(self, *arguments: str, env: Mapping[str, str] | None = None) -> CompletedProcess[str]:
+        return try_pulumi(self._file, self._stack, *arguments, env=env)
 
     @cached_property
     def stack_name(self) -> str:

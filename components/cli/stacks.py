@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from getpass import getpass
 from pathlib import Path
@@ -52,7 +53,9 @@ def ask_pulumi(file: Path | None, stack: str | None, *arguments: str) -> str:
     return result.stdout
 
 
-def try_pulumi(file: Path | None, stack: str | None, *arguments: str) -> subprocess.CompletedProcess[str]:
+def try_pulumi(
+    file: Path | None, stack: str | None, *arguments: str, env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
     """Run a `pulumi` command for the stack that a file or a name gives. It may ask for the passphrase."""
     if file and stack:
         stop("Give either a stack file or -s STACK.", BAD_INPUT)
@@ -64,11 +67,11 @@ def try_pulumi(file: Path | None, stack: str | None, *arguments: str) -> subproc
         if (own := _pulumis_own(file)) and not (own.exists() and own.samefile(file)):
             stop(f"Pulumi reads the stack {stack} from {own}, not from {file}. Move it there.", BAD_INPUT)
     command = ["pulumi", *arguments, *([f"--stack={stack}"] if stack else [])]
-    result = _run(command, folder)
+    result = _run(command, folder, env or {})
     # Pulumi asks for nothing while its output is read by a program.
     if result.returncode != 0 and _PASSPHRASE in result.stderr and sys.stdin.isatty():
         os.environ[_PASSPHRASE] = getpass("The stack's passphrase: ")  # Kept, so that it is asked for once.
-        result = _run(command, folder)
+        result = _run(command, folder, env or {})
     return result
 
 
@@ -84,8 +87,8 @@ def _pulumis_own(file: Path) -> Path | None:
     return None
 
 
-def _run(command: list[str], folder: Path | None) -> subprocess.CompletedProcess[str]:
+def _run(command: list[str], folder: Path | None, env: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
     try:
-        return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        return subprocess.run(command, cwd=folder, env={**os.environ, **env}, capture_output=True, text=True)
     except FileNotFoundError:
         stop("`pulumi` is not on the PATH. Install it: https://www.pulumi.com/docs/install/", BAD_INPUT)

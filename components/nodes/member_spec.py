@@ -59,7 +59,12 @@ def member_spec(
     stack: Stack, node: Node, additions: Additions, host_spec: Mapping[str, Any]
 ) -> dict[str, Any]:
     maintenance, mode = stack.maintenance, {MODE_LABEL: node.mode} if node.mode else {}
-    registration = {"name": node.name, "criSocket": CRI_SOCKET, "taints": wanted_taints(node, additions)}
+    registration: dict[str, Any] = {
+        "name": node.name,
+        "criSocket": CRI_SOCKET,
+        "taints": wanted_taints(node, additions),
+    }
+    registration["imagePullSerial"] = False
     spec = {
         "cluster": host_spec["cluster"],
         "node": {"name": node.name, "address": node.address, "generation": node.generation},

@@ -13,6 +13,9 @@ from ..config.inventory import Login
 from . import bundle
 from .hooks import HostHooks
 
+# A stock sshd drops some of the handshakes above ten at once. The provider's own 11 tries end in 11 s.
+_BASTION_PATIENCE = {"dial_error_limit": 20}
+
 
 class Preparation:
     """Registers `<name>-agent`, `<name>-secrets` and `<name>-prepare` under `parent`.
@@ -91,7 +94,7 @@ def as_request(spec: Mapping[str, Any]) -> str:
 
 
 def _connection(login: Login) -> Any:
-    return _hop(login) | ({"proxy": _hop(login.bastion)} if login.bastion else {})
+    return _hop(login) | ({"proxy": _hop(login.bastion) | _BASTION_PATIENCE} if login.bastion else {})
 
 
 def _hop(login: Login) -> dict[str, Any]:

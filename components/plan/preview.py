@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+# The engine serialises the whole state after each step of a preview too, and then throws that away.
+QUICK_PREVIEW = {"PULUMI_SKIP_CHECKPOINTS": "true"}
 _UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 _OPERATIONS = {
     **dict.fromkeys(("replace", "create-replacement", "delete-replaced"), "replace"),

@@ -6,11 +6,13 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 
 from ..errors import LabError
 from ..progress import say
 from ..site import Lab
+from ..toolchain import ensure_pulumi
 from .story import HOSTS, TOOLS, tell
 
 _LOG, _LOCK, _READY = TOOLS / "log", TOOLS / "keeper", TOOLS / "ready"
@@ -43,7 +45,10 @@ def keep() -> None:
         fcntl.flock(lock, fcntl.LOCK_EX)
         print(os.getpid(), file=lock, flush=True)
         try:
-            with Lab(HOSTS) as lab:
+            with ExitStack() as running:
+                pulumi = running.enter_context(ThreadPoolExecutor()).submit(ensure_pulumi)
+                lab = running.enter_context(Lab(HOSTS))
+                pulumi.result()
                 tell(lab)
                 _READY.touch()
                 while True:
@@ -58,12 +63,14 @@ def keep() -> None:
 def stop() -> bool:
     """Only a live keeper holds the lock, so the process id beside it is never a stranger's."""
     with suppress(FileNotFoundError), _LOCK.open() as lock:
+        # Until it is ready, it may be waiting for builds.
+        send = os.kill if _READY.exists() else os.killpg
         _READY.unlink(missing_ok=True)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             say("stopping the demo")
-            os.kill(int(lock.read()), signal.SIGTERM)
+            send(int(lock.read()), signal.SIGTERM)
             fcntl.flock(lock, fcntl.LOCK_EX)
             return True
     return False

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -90,7 +91,13 @@ def _downloaded_cli() -> Part | None:
 
 
 def _built_cli() -> Part:
-    return Part(BUILT_CLI.folder() / "pulumi", f"Pulumi {ENGINE_VERSION} (built from source)", official=False)
+    with ThreadPoolExecutor() as pool:
+        # It is needed next, and one compiles while the other downloads or links.
+        provider = None if users_plugin("kubernetes") else pool.submit(BUILT_KUBERNETES.folder)
+        folder = BUILT_CLI.folder()
+    if provider:
+        provider.result()
+    return Part(folder / "pulumi", f"Pulumi {ENGINE_VERSION} (built from source)", official=False)
 
 
 def _released_plugin(cli: Part, name: str, download: bool) -> Part | None:

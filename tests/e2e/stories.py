@@ -10,11 +10,6 @@ from lab.site import why_no_lab
 STORY = [pytest.mark.story, pytest.mark.skipif(bool(why_no_lab()), reason=f"no lab: {why_no_lab()}")]
 
 
-def cut_off(argv):
-    """The command, in a network namespace with nothing in it."""
-    return ["unshare", "--net", "sh", "-ec", 'ip link set lo up; exec "$@"', "sh", *map(str, argv)]
-
-
 def pulse(cluster, *names):
     """Whatever a restart, a reboot or a systemd reload on these hosts would change."""
     script = """

@@ -7,7 +7,7 @@ from lab.site import HostSpec, Lab
 
 from .stories import STORY, apply, boots, pulse, run_example, settle
 
-pytestmark = STORY
+pytestmark = [*STORY, pytest.mark.long]
 
 HARDWARE = {"shared-1": "l40s", "whole-1": "hgx-h100", "plain-1": "l40s"}
 

@@ -11,11 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from lab.project import CHECKOUT
+from lab.project import CHECKOUT, cut_off
 from lab.site import why_no_lab
 from lab.toolchain import ensure_pulumi
-
-from .stories import cut_off
 
 pytestmark = pytest.mark.skipif(bool(why_no_lab()), reason=f"no lab: {why_no_lab()}")
 

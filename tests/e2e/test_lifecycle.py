@@ -135,6 +135,8 @@ def test_a_bad_worker_does_not_cost_a_good_one_and_neither_touches_the_rest(clus
     assert "Traceback" not in failed.stdout
     assert node_names(cluster) == {*FIRST_NODES, "cpu-1"}
     assert lab.hosts["cpu-2"].run("command -v containerd", check=False).returncode != 0
+    pulls = lab.hosts["cpu-1"].run("journalctl --unit='gpucluster-pull-*'").stdout
+    assert pulls.count("Deactivated successfully") == 2, pulls
 
     apply(cluster, settings)
 

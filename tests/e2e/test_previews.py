@@ -2,11 +2,10 @@
 
 import pytest
 
-from lab.project import CHECKOUT, Project
+from lab.project import CHECKOUT, Project, cut_off
 from lab.site import why_no_lab
 
 from ..manifests import SOURCES, write_manifests
-from .stories import cut_off
 
 pytestmark = pytest.mark.skipif(bool(why_no_lab()), reason=f"no lab: {why_no_lab()}")
 

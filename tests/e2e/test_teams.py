@@ -16,7 +16,7 @@ from lab.site import HostSpec, Lab
 
 from .stories import STORY, apply
 
-pytestmark = STORY
+pytestmark = [*STORY, pytest.mark.long]
 
 GPU, POOL, PULL_TOKEN = "nvidia.com/gpu", "gpucluster.io/pool", "pull-7f3a9c"
 SIGNER = rsa.generate_private_key(65537, 2048)

@@ -8,7 +8,7 @@ from lab.site import HostSpec, Lab
 from ..shared_data import SHARED
 from .stories import STORY, apply, pulse, run_example, settle
 
-pytestmark = STORY
+pytestmark = [*STORY, pytest.mark.long]
 
 REFERENCE = SHARED / "hardware/hgx-h100-infiniband.json"
 H100, SWITCH = "nvidia.com/GH100_H100_SXM5_80GB", "nvidia.com/GH100_H100_NVSWITCH"

@@ -1,0 +1,136 @@
+"""A cluster of one control plane and four workers in the lab: built, rerun, and given one more worker."""
+
+import json
+import time
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from components.config.load import load_settings
+from lab.cluster import Cluster, eventually
+from lab.errors import LabError
+from lab.site import HostSpec, Lab
+from lab.site.settings import merged
+
+from . import projects
+from .bare import BareCluster
+from .figures import in_turns, report, seconds, spread
+from .playbook import Playbook
+from .previews import show_profile
+from .processes import watch
+
+WORKERS = ["cpu-1", "cpu-2", "cpu-3", "cpu-4"]
+HOSTS = [HostSpec(name) for name in ("cp-1", *WORKERS)]
+UP = ("up", "--yes", "--skip-preview", "--non-interactive", "--parallel=50")
+
+
+def run(folder: Path, rounds: int) -> None:
+    samples = in_turns(rounds, {"ours": _ours, "bare": _bare})
+    report("First `up`", samples["ours build"], samples["bare build"])
+    phases = (f"{name[10:]} {median(values):.0f}" for name, values in samples.items() if "ours done" in name)
+    print(f"  done after: {', '.join(phases)} s")
+    both = [sum(pair) for pair in zip(samples["bare add"], samples["ours unchanged"], strict=True)]
+    report("One more worker, against bare plus an unchanged `up`", samples["ours add"], both)
+    extra = [one - other for one, other in zip(samples["ours add"], both, strict=True)]
+    print(f"  more by {spread(extra, 1)} s")
+    report("Unchanged `up`", samples["ours unchanged"], samples["ours trivial s"])
+    show_profile(
+        {
+            name[5:]: values
+            for name, values in samples.items()
+            if name.startswith(("ours ours", "ours trivial"))
+        }
+    )
+    report("Ansible, against an `up` that reruns every step", samples["ours ansible"], samples["ours rerun"])
+    report("Ansible, against `gpucluster check`", samples["ours ansible"], samples["ours check"])
+
+
+def _pools(cluster: Cluster, workers: Sequence[str], generation: int = 0) -> dict[str, Any]:
+    def nodes(*names: str) -> dict[str, Any]:
+        return {name: node | {"generation": generation} for name, node in cluster.nodes(*names).items()}
+
+    return {
+        "pools": {
+            "control": {"role": "control-plane", "nodes": nodes("cp-1")},
+            "cpu": {"nodes": nodes(*workers)},
+        }
+    }
+
+
+def _ours() -> dict[str, float]:
+    with Lab(HOSTS) as lab:
+        cluster = Cluster(lab)
+        cluster.configure(_pools(cluster, WORKERS))
+        readings = _first_up(cluster)
+        cluster.fetch_kubeconfig()
+        _come_to_rest(cluster)
+        readings |= _unchanged(cluster)
+
+        cluster.configure(_pools(cluster, WORKERS, generation=1))
+        readings["rerun"] = seconds(partial(cluster.pulumi, *UP))
+        readings["check"] = seconds(partial(cluster.gpucluster, "check", "--stack", cluster.stack))
+        readings["ansible"] = seconds(Playbook(cluster, lab.hosts["cp-1"].address).run)
+
+        lab.add(HostSpec("cpu-5"))
+        cluster.configure(_pools(cluster, [*WORKERS, "cpu-5"], generation=1))
+        return readings | {"add": seconds(partial(cluster.pulumi, *UP))}
+
+
+def _first_up(cluster: Cluster) -> dict[str, float]:
+    started = time.time()
+    took = seconds(partial(cluster.pulumi, *UP))
+    made = {
+        item["urn"].rpartition("::")[2]: datetime.fromisoformat(item["created"][:19] + "+00:00").timestamp()
+        for item in _resources(cluster)
+        if "created" in item
+    }
+    steps = (
+        "identity",
+        "cp-1-prepare",
+        "cp-1-member",
+        "flannel",
+        "cpu-4-member",
+        "local-path-provisioner",
+        "verify",
+    )
+    return {"build": took} | {f"done {name}": made[name] - started for name in steps}
+
+
+def _unchanged(cluster: Cluster) -> dict[str, float]:
+    def logins() -> list[str]:
+        return [
+            host.run("journalctl --unit=ssh | grep -c Accepted").stdout for host in cluster.lab.hosts.values()
+        ]
+
+    # The stack and its default provider come by themselves.
+    trivial = projects.of_trivial_resources(cluster.lab.work_dir / "trivial", len(_resources(cluster)) - 2)
+    trivial.up()
+    before, argv = logins(), [cluster.toolchain.pulumi, *UP, "--expect-no-changes"]
+    sides = {"ours": partial(watch, cluster, argv), "trivial": partial(watch, trivial, argv)}
+    readings = {name: median(values) for name, values in in_turns(3, sides).items()}
+    if logins() != before:
+        raise LabError("An unchanged `up` opened an SSH connection.")
+    return readings | {"unchanged": readings["ours s"]}
+
+
+def _bare() -> dict[str, float]:
+    with Lab(HOSTS) as lab:
+        client = Cluster(lab)
+        bare = BareCluster(client, load_settings(merged(lab.stack_settings(), _pools(client, WORKERS))).stack)
+        build = seconds(bare.build)
+        _come_to_rest(client)
+        return {"build": build, "add": seconds(partial(bare.add, lab.add(HostSpec("cpu-5"))))}
+
+
+def _resources(cluster: Cluster) -> list[Any]:
+    return list(json.loads(cluster.pulumi("stack", "export").stdout)["deployment"]["resources"])
+
+
+def _come_to_rest(cluster: Cluster) -> None:
+    def phases() -> set[str]:
+        return {pod["status"]["phase"] for pod in cluster.get("pods", "--all-namespaces")["items"]}
+
+    eventually(lambda: phases() == {"Running"}, "all pods to run")

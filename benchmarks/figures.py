@@ -1,0 +1,37 @@
+"""Taking turns, and what comes of it."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from statistics import median
+
+Samples = dict[str, list[float]]
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def in_turns(rounds: int, sides: Mapping[str, Callable[[], Mapping[str, float]]]) -> Samples:
+    """Each side gives its readings by name. The order flips each round, so that drift favours none."""
+    samples: Samples = {}
+    for number in range(rounds):
+        for side in list(sides)[:: -1 if number % 2 else 1]:
+            for name, value in sides[side]().items():
+                samples.setdefault(f"{side} {name}".strip(), []).append(value)
+    return samples
+
+
+def timed(work: Callable[[], object]) -> Callable[[], dict[str, float]]:
+    return lambda: {"": seconds(work)}
+
+
+def spread(values: Sequence[float], digits: int = 2) -> str:
+    return f"{median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
+def report(work: str, ours: Sequence[float], theirs: Sequence[float]) -> None:
+    """Ratios are taken within a round."""
+    ratios = [one / other for one, other in zip(ours, theirs, strict=True)]
+    print(f"{work}: {median(ours):.2f} s against {median(theirs):.2f} s, ratio {spread(ratios)}", flush=True)

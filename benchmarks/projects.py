@@ -1,0 +1,21 @@
+"""Pulumi projects that reach no network."""
+
+import shutil
+from pathlib import Path
+
+from lab.project import Project, cut_off
+
+from .fleets import fleet
+
+
+def of_fleet(folder: Path, size: int) -> Project:
+    project = Project(folder, cut_off)
+    project.write(fleet(size))
+    return project
+
+
+def of_trivial_resources(folder: Path, count: int) -> Project:
+    project = Project(folder, cut_off)
+    shutil.copy(Path(__file__).with_name("trivial.py"), folder / "__main__.py")
+    project.write({"resources": count})
+    return project
