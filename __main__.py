@@ -1,7 +1,10 @@
 """A GPU Kubernetes cluster, as the selected file in stacks/ describes it."""
 
-from components import program
-from components.cluster import GpuCluster
+import gc
 
-program.hide_interrupt_tracebacks()
-program.export(GpuCluster("cluster", program.stack_from_config()))
+# Nearly all that the program makes lives to its end, so Python's default looks for garbage far too often.
+gc.set_threshold(100_000)
+
+from components import program  # noqa: E402
+
+program.run()

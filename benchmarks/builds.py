@@ -108,7 +108,7 @@ def _unchanged(cluster: Cluster) -> dict[str, float]:
     # The stack and its default provider come by themselves.
     trivial = projects.of_trivial_resources(cluster.lab.work_dir / "trivial", len(_resources(cluster)) - 2)
     trivial.up()
-    before, argv = logins(), [cluster.toolchain.pulumi, *UP, "--expect-no-changes"]
+    before, argv = logins(), [str(cluster.toolchain.pulumi), *UP, "--expect-no-changes"]
     sides = {"ours": partial(watch, cluster, argv), "trivial": partial(watch, trivial, argv)}
     readings = {name: median(values) for name, values in in_turns(3, sides).items()}
     if logins() != before:

@@ -15,7 +15,7 @@
       loop:
         - timedatectl show --property=NTPSynchronized
         - ip route get {{ api }}
-        - cat /proc/swaps /proc/modules
+        - cat /proc/swaps
         - sysctl net.ipv4.ip_forward net.bridge.bridge-nf-call-iptables net.bridge.bridge-nf-call-ip6tables
         - dpkg-query --show containerd kubeadm kubelet kubectl cri-tools kubernetes-cni
         - apt-mark showhold

@@ -15,7 +15,7 @@ def fleet(size: int) -> dict[str, Any]:
         {"address": str(_FIRST_ADDRESS + number), "hostKey": _host_key(number)} for number in range(size)
     ]
     return {
-        "kubernetes": {"apiAddress": str(_FIRST_ADDRESS + size)},
+        "kubernetes": {"apiAddress": str(_FIRST_ADDRESS + size), "podCidr": "10.128.0.0/14"},
         "pools": {
             "control": {"role": "control-plane", "nodes": _named("cp", nodes[:3])},
             "l40s": {

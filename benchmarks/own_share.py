@@ -3,7 +3,6 @@
 import cProfile
 import json
 import pstats
-import subprocess
 import sys
 from datetime import datetime, timezone
 from functools import partial
@@ -17,6 +16,7 @@ from components import program
 from components.cluster import GpuCluster
 from components.config.load import load_file
 from components.nodes.pki import Identity
+from lab.build import commands
 from lab.project import CHECKOUT, cut_off
 
 from .figures import in_turns, report, timed
@@ -28,16 +28,16 @@ def run(folder: Path, rounds: int) -> None:
     for size, file in files.items():
         config = {f"gpucluster:{key}": value for key, value in fleet(int(size)).items()}
         file.write_text(yaml.safe_dump({"config": config}))
-    commands = {size: partial(_python, "components.cli", "validate", file) for size, file in files.items()}
-    commands["50"]()  # Compiles the modules.
-    samples = in_turns(rounds, {size: timed(command) for size, command in commands.items()})
+    checks = {size: partial(_python, "components.cli", "validate", file) for size, file in files.items()}
+    checks["50"]()  # Compiles the modules.
+    samples = in_turns(rounds, {size: timed(check) for size, check in checks.items()})
     report("`validate` of 500 nodes, against 50", samples["500"], samples["50"])
     samples = in_turns(rounds, {size: partial(_share, file) for size, file in files.items()})
     report("Our code's share of a preview of 500 nodes, against 50", samples["500"], samples["50"])
 
 
 def _python(*arguments: str | Path) -> str:
-    return subprocess.check_output(cut_off([sys.executable, "-m", *arguments]), cwd=CHECKOUT, text=True)
+    return commands.run("env", "-C", CHECKOUT, *cut_off([sys.executable, "-m", *arguments]))
 
 
 def _share(file: Path) -> dict[str, float]:
@@ -60,8 +60,9 @@ class _Engine(pulumi.runtime.Mocks):
 def _profile(file: Path) -> float:
     """The time in our functions and in what they call, but for Pulumi's SDK and for imports."""
     pulumi.runtime.set_mocks(_Engine(), preview=True)
+    to_its_end: Any = pulumi.runtime.test
     with cProfile.Profile() as profile:
-        pulumi.runtime.test(lambda: program.export(GpuCluster("cluster", load_file(file).stack)))()
+        to_its_end(lambda: program.export(GpuCluster("cluster", load_file(file).stack)))()
     functions = pstats.Stats(profile).stats  # type: ignore[attr-defined]
     ours, total = str(CHECKOUT / "components"), 0.0
     for (path, _, _), (_, _, own, _, callers) in functions.items():

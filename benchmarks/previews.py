@@ -46,7 +46,8 @@ def _preview(project: Project) -> dict[str, float]:
 
 def show_profile(samples: Samples) -> None:
     for side in ("ours", "trivial"):
-        print(f"  {side}: {spread(samples[f'{side} MB'], 0)} MB in all")
+        unshared = median(samples[f"{side} unshared"])
+        print(f"  {side}: {spread(samples[f'{side} MB'], 0)} MB in all, {unshared:.0f} without mapped files")
         for name, busy in samples.items():
             if part := re.fullmatch(f"{side} (.+) s", name):
                 memory = median(samples[f"{side} {part[1]} MB"])

@@ -1,6 +1,9 @@
 """The edges of a Pulumi program that makes a cluster: its config in, its outputs out."""
 
+import asyncio
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import TracebackType
 
@@ -10,6 +13,22 @@ from pulumi.runtime import config
 from .cluster import GpuCluster
 from .config.load import InvalidStack, load_program_config
 from .config.stack import Stack
+
+# The SDK's own frames, and the line of ours that makes a resource.
+_FRAMES_PER_RESOURCE = 7
+
+
+def run() -> None:
+    """The whole program of a stack file."""
+
+    async def make() -> None:
+        with _short_stack_traces():
+            export(GpuCluster("cluster", stack_from_config()))
+        # Lets the registrations start. The SDK then awaits each once, and not all outputs after each.
+        await asyncio.sleep(0)
+
+    hide_interrupt_tracebacks()
+    pulumi.run(make)
 
 
 def stack_from_config() -> Stack:
@@ -43,3 +62,13 @@ def hide_interrupt_tracebacks() -> None:
             show(kind, error, trace)
 
     sys.excepthook = hook
+
+
+@contextmanager
+def _short_stack_traces() -> Iterator[None]:
+    """The state keeps a trace for each resource, and the engine writes the whole state after each step."""
+    sys.tracebacklimit = _FRAMES_PER_RESOURCE
+    try:
+        yield
+    finally:
+        del sys.tracebacklimit

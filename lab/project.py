@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from .errors import LabError
-from .toolchain import ensure_pulumi
+from .toolchain import INTERRUPTIBLE, ensure_pulumi
 
 CHECKOUT = Path(__file__).parent.parent
 Wrapper = Callable[[Sequence[str | Path]], list[str]]
@@ -20,7 +20,8 @@ Wrapper = Callable[[Sequence[str | Path]], list[str]]
 
 def cut_off(argv: Sequence[str | Path]) -> list[str]:
     """The command, in a network namespace with nothing in it."""
-    return ["unshare", "--net", "sh", "-ec", 'ip link set lo up; exec "$@"', "sh", *map(str, argv)]
+    alone = ["unshare", "--net", "sh", "-ec", 'ip link set lo up; exec "$@"', "sh"]
+    return [*alone, *INTERRUPTIBLE, *map(str, argv)]
 
 
 class Project:

@@ -45,5 +45,5 @@ jobs:
         with: {ref: main, persist-credentials: false}
       - uses: ./.github/actions/set-up
       - run: gpucluster plan --stack "$STACK" --markdown | tee -a "$GITHUB_STEP_SUMMARY"
-      - run: pulumi up --stack "$STACK" --yes --skip-preview --non-interactive
+      - run: pulumi up --stack "$STACK" --yes --skip-preview --parallel 50 --non-interactive
       - run: gpucluster verify --stack "$STACK"

@@ -16,6 +16,7 @@ from ..progress import step
 from ..site import machine
 from ..site.install import SSH_USER
 from ..site.lab import PROXY_VARIABLES
+from ..toolchain import INTERRUPTIBLE
 from . import disk, tools
 
 BOOT_SECONDS = 1200
@@ -82,7 +83,13 @@ class EmulatedHost:
     def client_command(self, argv: Sequence[str | Path]) -> list[str]:
         """`argv`, wrapped to run where it reaches the host and nothing else."""
         enter = ["nsenter", f"--net=/proc/{self._qemu.pid}/ns/net"]
-        return [*enter, "env", *(f"--unset={name}" for name in PROXY_VARIABLES), "--", *map(str, argv)]
+        return [
+            *enter,
+            *INTERRUPTIBLE,
+            *(f"--unset={name}" for name in PROXY_VARIABLES),
+            "--",
+            *map(str, argv),
+        ]
 
     def run(self, script: str) -> str:
         """Run a shell script as root, and return what it printed."""

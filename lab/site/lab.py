@@ -14,6 +14,7 @@ from ..build.images import build_image
 from ..build.parts import Image
 from ..errors import LabError
 from ..progress import step
+from ..toolchain import INTERRUPTIBLE
 from . import catalog, install, machine, network, servers, settings
 from .container import Container
 from .host import Host, HostSpec
@@ -103,7 +104,13 @@ class Lab:
     def client_command(self, argv: Sequence[str | Path]) -> list[str]:
         """`argv`, wrapped to run where an operator's computer would be, and without the machine's proxy."""
         enter = ["nsenter", f"--net={network.NAMESPACES / network.CLIENT}"]
-        return [*enter, "env", *(f"--unset={name}" for name in PROXY_VARIABLES), "--", *map(str, argv)]
+        return [
+            *enter,
+            *INTERRUPTIBLE,
+            *(f"--unset={name}" for name in PROXY_VARIABLES),
+            "--",
+            *map(str, argv),
+        ]
 
     def stack_settings(self) -> dict[str, Any]:
         return settings.stack_settings(self._versions[0], self._catalog.images)

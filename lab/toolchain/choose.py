@@ -19,6 +19,8 @@ from .recipe import Recipe
 
 # Older engines do not call `on_error` hooks for a provider's plain errors.
 OLDEST_ENGINE = (3, 244)
+# A background job ignores SIGINT, with which the engine ends its plugins. Each run would wait 5 s for them.
+INTERRUPTIBLE = ("env", "--default-signal=INT")
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from ..reboot import owe_reboot, owes_reboot
 from ..step import Change, Finding, Impact, Reboot, Step
 
 DROP_IN = "/etc/default/grub.d/zz-gpucluster-arguments.cfg"
+IOMMU_OFF = ("iommu=off", "intel_iommu=off", "amd_iommu=off")
 _HEADER = "# Written by gpucluster, from `kernelArguments`.\n"
 _START = 'GRUB_CMDLINE_LINUX="$GRUB_CMDLINE_LINUX '
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...agent.steps.vm.iommu import OFF_FLAGS
+from ...agent.steps.kernel_line import IOMMU_OFF
 from ..kubernetes import seconds
 from ..modes import MODES
 from ..problems import Problem
@@ -26,6 +26,6 @@ def check(stack: Stack) -> Iterator[Problem]:
     for name, pool in stack.pools.items():
         mode = stack.mode_of(pool)
         for index, argument in enumerate(pool.kernel_arguments):
-            if argument in OFF_FLAGS and mode and MODES[mode].workloads == "vms":
+            if argument in IOMMU_OFF and mode and MODES[mode].workloads == "vms":
                 found = f'{argument} turns off the IOMMU, which mode "{mode}" needs.'
                 yield Problem(("pools", name, "kernelArguments", index), found, "Take it out.", rests_on=())

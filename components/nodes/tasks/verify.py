@@ -59,7 +59,7 @@ def _await_nodes(api: ApiClient, promised: Request) -> None:
             )
         if told != (told := ", ".join(found)):
             print(f"waiting for {told}", flush=True)
-        time.sleep(1)
+        time.sleep(0.25 if waited < 30 else 1)
 
 
 def _meets(quantity: str, promised: int | str) -> bool:

@@ -7,6 +7,7 @@ from functools import partial
 from ...errors import Refusal
 from ...host import Host
 from ...step import Change, Finding, Reboot, Step
+from ..kernel_line import IOMMU_OFF
 
 # Read after cloud images' own drop-ins, which set the kernel line rather than add to it.
 DROP_IN = "/etc/default/grub.d/zz-gpucluster-iommu.cfg"
@@ -14,7 +15,6 @@ GRUB_MENU = "/boot/grub/grub.cfg"
 # By the ACPI table in which firmware announces its IOMMU. Only Intel's may have to be asked for.
 FLAGS = {"DMAR": ["intel_iommu=on", "iommu=pt"], "IVRS": ["iommu=pt"]}
 # A later flag does not cancel these, so they have to leave the line.
-OFF_FLAGS = ("iommu=off", "intel_iommu=off", "amd_iommu=off")
 KVM_MODULES = {"vmx": "kvm_intel", "svm": "kvm_amd"}
 
 
@@ -76,7 +76,7 @@ class Iommu(Step):
         missing = "The firmware announces none"
         if self._flags():
             line = self._kernel_line()
-            if set(OFF_FLAGS) & set(line) or set(self._flags()) - {"iommu=pt", *line}:
+            if set(IOMMU_OFF) & set(line) or set(self._flags()) - {"iommu=pt", *line}:
                 return None if self.host.has_program("update-grub") else self._no_grub()
             missing = "The kernel line already allows it (`dmesg | grep -e DMAR -e AMD-Vi` may say more)"
         if is_guest(self.host):
@@ -115,7 +115,7 @@ class Iommu(Step):
     def _menu_is_right(self) -> bool:
         entry = re.search(r"^\s*linux(?:efi|16)?\s(.*)$", self.host.read(GRUB_MENU) or "", re.MULTILINE)
         words = set(entry[1].split()) if entry else set()
-        return words >= set(self._flags()) and not words & set(OFF_FLAGS)
+        return words >= set(self._flags()) and not words & set(IOMMU_OFF)
 
     def _update_grub(self) -> None:
         self.host.write(DROP_IN, drop_in(self._flags()))
