@@ -51,6 +51,7 @@ class BareCluster:
 
     def add(self, host: Host) -> None:
         self._ssh(host, self._preparation() + self._join(host))
+        self._await("--for=create", f"node/{host.name}")
         self._await("--for=condition=Ready", f"node/{host.name}")
 
     def _preparation(self) -> str:

@@ -17,7 +17,7 @@ from lab.site.settings import merged
 
 from . import projects
 from .bare import BareCluster
-from .figures import in_turns, report, seconds, spread
+from .figures import in_turns, of_side, report, seconds, spread
 from .playbook import Playbook
 from .previews import show_profile
 from .processes import watch
@@ -28,24 +28,20 @@ UP = ("up", "--yes", "--skip-preview", "--non-interactive", "--parallel=50")
 
 
 def run(folder: Path, rounds: int) -> None:
-    samples = in_turns(rounds, {"ours": _ours, "bare": _bare})
-    report("First `up`", samples["ours build"], samples["bare build"])
-    phases = (f"{name[10:]} {median(values):.0f}" for name, values in samples.items() if "ours done" in name)
+    samples = in_turns(rounds, {"gpucluster": _ours, "bare": _bare})
+    ours, bare = of_side(samples, "gpucluster"), of_side(samples, "bare")
+    report("First `up`", ours["build"], bare["build"])
+    phases = (f"{step} {median(values):.0f}" for step, values in of_side(ours, "done").items())
     print(f"  done after: {', '.join(phases)} s")
-    both = [sum(pair) for pair in zip(samples["bare add"], samples["ours unchanged"], strict=True)]
-    report("One more worker, against bare plus an unchanged `up`", samples["ours add"], both)
-    extra = [one - other for one, other in zip(samples["ours add"], both, strict=True)]
+    unchanged = of_side(ours, "unchanged")
+    both = [sum(pair) for pair in zip(bare["add"], unchanged["ours s"], strict=True)]
+    report("One more worker, against bare plus an unchanged `up`", ours["add"], both)
+    extra = [one - other for one, other in zip(ours["add"], both, strict=True)]
     print(f"  more by {spread(extra, 1)} s")
-    report("Unchanged `up`", samples["ours unchanged"], samples["ours trivial s"])
-    show_profile(
-        {
-            name[5:]: values
-            for name, values in samples.items()
-            if name.startswith(("ours ours", "ours trivial"))
-        }
-    )
-    report("Ansible, against an `up` that reruns every step", samples["ours ansible"], samples["ours rerun"])
-    report("Ansible, against `gpucluster check`", samples["ours ansible"], samples["ours check"])
+    report("Unchanged `up`", unchanged["ours s"], unchanged["trivial s"])
+    show_profile(unchanged)
+    report("Ansible, against an `up` that reruns every step", ours["ansible"], ours["rerun"])
+    report("Ansible, against `gpucluster check`", ours["ansible"], ours["check"])
 
 
 def _pools(cluster: Cluster, workers: Sequence[str], generation: int = 0) -> dict[str, Any]:
@@ -110,10 +106,10 @@ def _unchanged(cluster: Cluster) -> dict[str, float]:
     trivial.up()
     before, argv = logins(), [str(cluster.toolchain.pulumi), *UP, "--expect-no-changes"]
     sides = {"ours": partial(watch, cluster, argv), "trivial": partial(watch, trivial, argv)}
-    readings = {name: median(values) for name, values in in_turns(3, sides).items()}
+    samples = in_turns(3, sides)
     if logins() != before:
         raise LabError("An unchanged `up` opened an SSH connection.")
-    return readings | {"unchanged": readings["ours s"]}
+    return {f"unchanged {name}": median(values) for name, values in samples.items()}
 
 
 def _bare() -> dict[str, float]:

@@ -23,6 +23,11 @@ def in_turns(rounds: int, sides: Mapping[str, Callable[[], Mapping[str, float]]]
     return samples
 
 
+def of_side(samples: Samples, side: str) -> Samples:
+    prefix = f"{side} "
+    return {name.removeprefix(prefix): values for name, values in samples.items() if name.startswith(prefix)}
+
+
 def timed(work: Callable[[], object]) -> Callable[[], dict[str, float]]:
     return lambda: {"": seconds(work)}
 

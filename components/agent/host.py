@@ -13,6 +13,8 @@ from .errors import CommandFailed
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 STATE_DIR = "/var/lib/gpucluster"
 AGENT_PATH = f"{STATE_DIR}/agent.pyz"
+COPY_PREFIX = ".gpucluster-agent-"
+METRICS_DIR, METRICS_FILE = f"{STATE_DIR}/metrics", "metrics.txt"
 SECRETS_DIR = f"{STATE_DIR}/secrets"
 _LINES_OF_A_FAILURE = 25
 

@@ -21,7 +21,7 @@ from . import (
     vitals,
 )
 from .errors import REBOOTING, Rebooting, Refusal
-from .host import AGENT_PATH, Host
+from .host import AGENT_PATH, COPY_PREFIX, Host
 from .membership import become_member
 from .record import SPEC_PATH, is_member, load_record, stored_spec
 from .report import log_to_file, say
@@ -31,8 +31,6 @@ from .session import alone_and_detached
 from .step import Spec
 from .steps.order import STEPS
 from .steps.registries import Registries
-
-COPY_PREFIX = ".gpucluster-agent-"
 
 
 def _take_secrets(host: Host, request: Spec) -> None:

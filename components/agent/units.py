@@ -15,8 +15,10 @@ def agent_command(*arguments: str) -> str:
 
 def unit(step: Step, name: str, text: str) -> Iterator[Change]:
     """Install and enable a unit. A service is not started: the run that installs it does the same work."""
-    host = step.host
-    yield from step.file(f"{_UNITS}/{name}", text, then=partial(host.run, "systemctl", "daemon-reload"))
+    host, path = step.host, f"{_UNITS}/{name}"
+    # systemd reads a new unit when it is first needed, and a reload is slow.
+    reload = partial(host.run, "systemctl", "daemon-reload") if host.exists(path) else None
+    yield from step.file(path, text, then=reload)
     # Every command is logged, and a timer comes by here twice a minute.
     if "[Install]" in text and not any(host.path(_UNITS).glob(f"*.target.wants/{name}")):
         now = ["--now"] if name.endswith(".timer") else []

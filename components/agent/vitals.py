@@ -9,13 +9,12 @@ from typing import Any
 from . import certificates, pci, pods, snapshots
 from .api import as_kubelet
 from .errors import Refusal
-from .host import STATE_DIR, Host
+from .host import METRICS_DIR, METRICS_FILE, Host
 from .ownership import check_owner
 from .record import load_record, stored_spec
 from .step import Spec
 from .steps.nvidia import facts
 
-METRICS_DIR, METRICS_FILE = f"{STATE_DIR}/metrics", "metrics.txt"
 METRICS = {
     "gpucluster_node_info": "The node's pool, as a label.",
     "gpucluster_written_timestamp_seconds": "When the host wrote these figures.",

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..agent.vitals import METRICS_DIR
+from ..agent.host import METRICS_DIR
 from ..config.catalogue import find_card
 from ..config.inventory import Node
 from ..config.offers import gpu_pools

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from ..agent.vitals import METRICS_FILE
+from ..agent.host import METRICS_FILE
 from ..config.containers import container_pools, uses_hami
 from ..config.modes import uses_operator
 from ..config.monitoring import NAMESPACE

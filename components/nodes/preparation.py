@@ -7,7 +7,7 @@ from typing import Any
 import pulumi
 from pulumi_command import remote
 
-from ..agent.main import COPY_PREFIX
+from ..agent.host import COPY_PREFIX
 from ..agent.record import digest
 from ..config.inventory import Login
 from . import bundle

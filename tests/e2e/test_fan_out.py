@@ -33,6 +33,6 @@ def test_every_host_is_prepared_though_the_bastion_drops_handshakes():
 
         print(cluster.up("--parallel=50").stdout[-200:])
 
-        assert "MaxStartups" in lab.bastion.run("journalctl --unit=ssh").stdout
+        assert "maxstartups" in lab.bastion.run("journalctl --unit=ssh").stdout.lower()
         for host in lab.hosts.values():
             host.run("test -L /etc/systemd/system/swap.target")

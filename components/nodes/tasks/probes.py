@@ -138,10 +138,18 @@ def remove_claim(api: ApiClient, claim: Request) -> None:
 
 
 def _succeeds(api: ApiClient, pod: str) -> bool:
-    def phase() -> str:
-        return str(api.get(f"{_NAMESPACE}/pods/{pod}")["status"].get("phase"))
+    def outcome() -> bool | None:
+        return outcome_of(api.get(f"{_NAMESPACE}/pods/{pod}")["status"])
 
-    return holds_within(_PATIENCE, lambda: phase() in ("Succeeded", "Failed")) and phase() == "Succeeded"
+    return holds_within(_PATIENCE, lambda: outcome() is not None) and bool(outcome())
+
+
+def outcome_of(status: Request) -> bool | None:
+    """Of a pod with one container. The phase follows only once the pod's network is taken down."""
+    for container in status.get("containerStatuses", []):
+        if ended := container["state"].get("terminated"):
+            return bool(ended["exitCode"] == 0)
+    return {"Succeeded": True, "Failed": False}.get(status.get("phase", ""))
 
 
 def _complaints(api: ApiClient, claim: str, pod: str) -> str:

@@ -12,6 +12,7 @@ from components.agent.steps.kernel import Kernel
 from components.agent.steps.kubelet import Kubelet
 from components.agent.steps.packages import KubernetesPackages
 from components.agent.steps.swap import Swap
+from components.agent.steps.timers import Snapshots
 
 from ..stacks import spec_of
 from .fake_host import FakeHost, apply
@@ -141,3 +142,11 @@ def test_a_new_api_address_reaches_running_pods_on_the_hosts_network(host):
         apply(ApiName(host, spec_of()))
         assert mounted.read() == "192.0.2.11 api.gpucluster.internal\n"
     assert host.read(other) == "10.244.0.5 web\n"
+
+
+def test_systemd_is_reloaded_for_an_edited_unit_and_not_for_a_new_one(host):
+    apply(Snapshots(host, {"snapshots": {"everySeconds": 3600}}))
+    assert host.commands == ["systemctl enable --now gpucluster-snapshots.timer"]
+
+    apply(Snapshots(host, {"snapshots": {"everySeconds": 7200}}))
+    assert host.commands.count("systemctl daemon-reload") == 1

@@ -8,6 +8,7 @@ from components.nodes.retry import can_heal, hint
 from components.nodes.tasks import TaskFailed, verify
 from components.nodes.tasks.drain import drain
 from components.nodes.tasks.labels import patch_for
+from components.nodes.tasks.probes import outcome_of
 from components.nodes.tasks.roster import departures
 from components.nodes.tasks.verify import SOME, shortfalls
 
@@ -177,3 +178,18 @@ def test_only_what_can_heal_is_retried(errors, again):
 def test_a_refused_key_is_not_called_a_silent_host():
     assert "ssh-add" in hint("after 10 failed attempts: ssh: handshake failed: ssh: unable to authenticate")
     assert hint(REFUSAL) is None
+
+
+@pytest.mark.parametrize(
+    ("phase", "state", "outcome"),
+    [
+        ("Pending", None, None),
+        ("Running", {"running": {}}, None),
+        ("Running", {"terminated": {"exitCode": 0}}, True),
+        ("Running", {"terminated": {"exitCode": 1}}, False),
+        ("Failed", None, False),
+    ],
+)
+def test_a_probe_ends_with_its_container(phase, state, outcome):
+    status = {"phase": phase} | ({"containerStatuses": [{"state": state}]} if state else {})
+    assert outcome_of(status) is outcome
