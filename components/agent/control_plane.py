@@ -30,6 +30,28 @@ def require_api(host: Host, address: str, timeout: float = 45) -> None:
         )
 
 
+def await_static_pods(host: Host, node: Spec) -> None:
+    """A kubelet of another version may hash the same manifests differently, and then replaces their pods.
+
+    It reports its node as Ready first, while the old API server still answers.
+    """
+    pods = [pod for pod in ("etcd", "kube-apiserver") if host.exists(f"{_MANIFESTS}/{pod}.yaml")]
+
+    def are_current() -> bool:
+        try:
+            listed = kubectl(host, "get", f"--raw=/api/v1/nodes/{node['name']}/proxy/pods")
+        except Refusal:
+            return False
+        wanted = {pod["metadata"]["uid"] for pod in json.loads(listed).get("items") or ()}
+        return all(_ready_hash(host, node, pod) in wanted for pod in pods)
+
+    if not host.wait_for(are_current, timeout=300, pause=1):
+        raise Refusal(
+            f"the kubelet does not report {' and '.join(pods)} as ready, or the API server cannot reach its "
+            "port 10250. The node stays out of service. See `crictl ps -a`, then run again."
+        )
+
+
 def digests(spec: Spec) -> dict[str, str]:
     cluster = spec["kubeadm"]
     return {

@@ -89,6 +89,8 @@ class RollingChange:
             if self._is_control_plane:
                 control_plane.reconfigure(self._host, self._spec, self._record)
             self._runner.converge()
+            if self._is_control_plane:
+                control_plane.await_static_pods(self._host, self._spec["node"])
             self._label()
             self._await_return(self._spec["resources"])
             self.settle()

@@ -82,9 +82,15 @@ class ApiClient:
             except urllib3.exceptions.HTTPError as error:
                 cause = error.__cause__ or error.__context__ or error
                 failure = ApiError(0, f"the API at {self.server} does not answer ({cause})")
-            if 0 < failure.status < 500 or time.monotonic() >= deadline:
+            if not _may_pass(failure) or time.monotonic() >= deadline:
                 raise failure
             time.sleep(1)
+
+
+def _may_pass(failure: ApiError) -> bool:
+    # A server that has just started denies everyone until it has read the roles.
+    is_starting = failure.status == 403 and '" cannot ' in str(failure)
+    return is_starting or not 0 < failure.status < 500
 
 
 def _tls_context(cluster: Mapping[str, str], user: Mapping[str, str]) -> ssl.SSLContext:
