@@ -16,7 +16,9 @@ def pulse(cluster, *names):
         cat /proc/sys/kernel/random/boot_id
         systemctl show --property=InvocationID kubelet containerd
         systemctl show --property=UnitsLoadFinishTimestampMonotonic,GeneratorsFinishTimestampMonotonic
-        ctr -n k8s.io tasks list | awk '$3 == "RUNNING" {print $1}' | sort
+        # The sandbox of the pod that ends an `up` outlives it by a moment.
+        probes=$(ctr -n k8s.io containers list -q 'labels."io.kubernetes.pod.name"~="^gpucluster-lookup-"')
+        ctr -n k8s.io tasks list | awk '$3 == "RUNNING" {print $1}' | grep -vxF "$probes" | sort
     """
     return {name: cluster.lab.hosts[name].run(script).stdout for name in names}
 
