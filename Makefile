@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
-.PHONY: install demo demo-stop test e2e e2e-long real-charts bench docs
+.PHONY: install demo demo-stop test e2e e2e-long real-charts bench docs expected
 
 install: venv/installed
 
@@ -46,3 +46,7 @@ bench: install demo-stop
 
 docs: install
 	$(BIN)/python -m components.config.reference
+
+# Each test that compares with a file under an expected/ folder has that word in its name.
+expected: install
+	UPDATE_EXPECTED=1 $(BIN)/pytest -q -k expected

@@ -34,9 +34,7 @@ class Project:
         self.console = ""
         """All that Pulumi has printed."""
         self.echo = False
-        shutil.copytree(CHECKOUT / "components", folder / "components")
-        for name in ("Pulumi.yaml", "__main__.py", "requirements.txt"):
-            shutil.copy(CHECKOUT / name, folder)
+        self.install(CHECKOUT)
         (folder / "venv").symlink_to(sys.prefix)
         for name in ("stacks", "backend"):
             (folder / name).mkdir()
@@ -49,6 +47,13 @@ class Project:
         }
         """What lies over the caller's environment."""
         self.pulumi("stack", "init", stack)
+
+    def install(self, checkout: Path) -> None:
+        """Take the program from this checkout, as `git pull` would. The stack and its state stay."""
+        shutil.rmtree(self.folder / "components", ignore_errors=True)
+        shutil.copytree(checkout / "components", self.folder / "components")
+        for name in ("Pulumi.yaml", "__main__.py", "requirements.txt"):
+            shutil.copy(checkout / name, self.folder)
 
     def write(self, settings: Mapping[str, Any]) -> None:
         """Replace the stack's settings, given without the `gpucluster:` of their keys."""
@@ -82,8 +87,10 @@ class Project:
 
     def planned(self) -> dict[str, str]:
         """What a preview would do, by resource name."""
-        steps = self._json("preview", "--json")["steps"]
-        return {step["urn"].rpartition("::")[2]: step["op"] for step in steps if step["op"] != "same"}
+        return {step["urn"].rpartition("::")[2]: step["op"] for step in self.preview_steps()}
+
+    def preview_steps(self) -> list[Any]:
+        return [step for step in self._json("preview", "--json")["steps"] if step["op"] != "same"]
 
     def outputs(self) -> Any:
         return self._json("stack", "output", "--json")

@@ -1,7 +1,10 @@
 """The gpucluster command. Exit status 0 is fine, 1 is a finding, 2 is bad input."""
 
+from typing import Annotated
+
 import typer
 
+from .. import __version__
 from .adopt import adopt
 from .backup import backup
 from .bundle import bundle
@@ -27,6 +30,21 @@ app.command()(discover)
 app.command("import")(import_gshare)
 for command in (validate, check, plan, verify, status, kubeconfig, tunnel, bundle, backup, restore, adopt):
     app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"gpucluster {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """The options that stand before a command."""
 
 
 def main() -> None:

@@ -4,22 +4,22 @@ import json
 from pathlib import Path
 
 import pytest
-import yaml
 
 from .engine import NAMES, example, run
+from .pinned import assert_lines, assert_yaml
 
 EXPECTED = Path(__file__).with_name("expected")
 pytestmark = pytest.mark.usefixtures("offline")
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_an_example_keeps_its_resource_names_and_types(name):
-    assert run(example(name)).urns() == (EXPECTED / f"{name}.urns").read_text().splitlines()
+def test_an_example_keeps_its_expected_resource_names_and_types(name):
+    assert_lines(EXPECTED / f"{name}.urns", run(example(name)).urns())
 
 
-def test_the_outputs_keep_their_shape():
+def test_the_outputs_keep_their_expected_shape():
     outputs = run(example("mixed")).outputs.model_dump(by_alias=True, exclude_none=True)
-    assert outputs == yaml.safe_load((EXPECTED / "mixed.outputs.yaml").read_text())
+    assert_yaml(EXPECTED / "mixed.outputs.yaml", outputs)
 
 
 def test_control_planes_join_in_series_and_nothing_in_the_cluster_waits_for_a_worker():

@@ -15,6 +15,7 @@ from components.virtualization.nodes import offers
 from components.virtualization.operator import operator_values
 from components.virtualization.plugin import standalone_plugin
 
+from ..pinned import assert_yaml
 from ..upstream import validate
 from .stacks import H100, PACKAGE, REFERENCE, ROOT, example, node_of, stack_of, vgpu
 
@@ -37,8 +38,7 @@ def objects_of(stack):
 
 @pytest.mark.parametrize("name", ["mixed", "vgpu"])
 def test_the_examples_give_the_expected_objects(name):
-    expected = (Path(__file__).parent / "expected" / f"{name}.yaml").read_text()
-    assert objects_of(example(name)) == list(yaml.safe_load_all(expected))
+    assert_yaml(Path(__file__).parent / "expected" / f"{name}.yaml", *objects_of(example(name)))
 
 
 def test_our_objects_pass_upstreams_schemas():

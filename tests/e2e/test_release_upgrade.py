@@ -1,0 +1,198 @@
+"""A cluster that the last release built, with work on it, comes under today's program."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from lab.cluster import Cluster, eventually, pod
+from lab.project import CHECKOUT
+from lab.site import HostSpec, Lab
+from lab.site.settings import merged
+
+from .stories import STORY, settle
+from .watching import history, order_out
+
+pytestmark = STORY
+
+RELEASE = "f439570"
+TEAM, H100 = "research", "nvidia.com/GH100_H100_SXM5_80GB"
+AS_TEAM = "--kubeconfig=team.kubeconfig"
+RELEASED_SITE = """
+import json, sys
+from lab.site.settings import stack_settings
+print(json.dumps(stack_settings(sys.argv[1], sys.argv[2:])))
+"""
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=CHECKOUT, capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"git cannot give the commit {RELEASE}. Clone the whole history. {archive.stderr!r}")
+    subprocess.run(["tar", "x"], cwd=folder, input=archive.stdout, check=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def cluster(release):
+    with Lab([HostSpec("cp-1"), HostSpec("l40s-1", "l40s"), HostSpec("h100-1", "hgx-h100")]) as lab:
+        cluster = Cluster(lab)
+        cluster.install(release)
+        cluster.settings["GPUCLUSTER_BACKUP_PASSPHRASE"] = "of the backup"
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def settings(cluster, release):
+    """The stack file as the release knows it. Today's lab may have keys that it would refuse."""
+    today = cluster.lab.stack_settings()
+    site = [today["kubernetes"]["version"], *today["site"]["registries"]]
+    released = subprocess.check_output([sys.executable, "-c", RELEASED_SITE, *site], cwd=release)
+    return json.loads(released) | {
+        "ssh": {"user": cluster.lab.ssh_user, "privateKey": cluster.key},
+        "pools": {
+            "control": {"role": "control-plane", "nodes": cluster.nodes("cp-1")},
+            "l40s": {"gpu": {"device": "l40s", "count": 2, "mode": "hami"}, "nodes": cluster.nodes("l40s-1")},
+            "h100": {
+                "gpu": {"device": "10de:2330", "count": 8, "mode": "passthrough"},
+                "nodes": cluster.nodes("h100-1"),
+            },
+        },
+        "namespaces": {TEAM: {"quota": {"gpus": {"l40s": 2, "h100": 8}}}},
+    }
+
+
+@pytest.fixture(scope="module")
+def before():
+    """What the release left."""
+    return {}
+
+
+def start_work(cluster):
+    """A job with a GPU and a volume, and a pod that holds a card as a VM's launcher does."""
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    script = "echo started >> /data/log; exec sleep 1d"
+    training = pod("training", script, {"nvidia.com/gpu": 1}, restartPolicy="Never", volumes=volumes)
+    training["spec"]["containers"][0]["volumeMounts"] = [{"name": "data", "mountPath": "/data"}]
+    template = {"metadata": {"labels": {"app": "training"}}, "spec": training["spec"]}
+    objects = [
+        {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": claim},
+        {
+            "apiVersion": "batch/v1",
+            "kind": "Job",
+            "metadata": {"name": "training"},
+            "spec": {"backoffLimit": 0, "template": template},
+        },
+        pod("machine", "exec sleep 1d", {H100: 1}),
+    ]
+    for item in objects:
+        cluster.kubectl(AS_TEAM, "create", "-f", "-", input=json.dumps(item))
+    try:
+        eventually(lambda: len(work(cluster)) == 2, "the team's pods to run", 120)
+    finally:
+        print(cluster.kubectl("get", "events", f"--namespace={TEAM}"))
+
+
+def work(cluster):
+    """The team's running containers. A restart or an eviction gives other ids."""
+    return {
+        found["metadata"]["name"]: found["status"]["containerStatuses"][0]["containerID"]
+        for found in cluster.get("pods", f"--namespace={TEAM}")["items"]
+        if found["status"]["phase"] == "Running"
+    }
+
+
+def seen_by_the_job(cluster):
+    return cluster.kubectl(AS_TEAM, "exec", "job/training", "--", "sh", "-c", "cat /data/log; nvidia-smi -L")
+
+
+def boot_ids(cluster):
+    hosts = cluster.lab.hosts
+    return {name: host.run("cat /proc/sys/kernel/random/boot_id").stdout for name, host in hosts.items()}
+
+
+def uids(cluster):
+    found = cluster.get("nodes,namespaces,persistentvolumes,storageclasses")["items"]
+    return {(item["kind"], item["metadata"]["name"], item["metadata"]["uid"]) for item in found}
+
+
+def lost(old, new, path=""):
+    """The outputs that have gone or changed. New keys are fine."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return [entry for key in old for entry in lost(old[key], new.get(key), f"{path}.{key}")]
+    return [] if old == new else [f"{path}: {old!r} became {new!r}"]
+
+
+def test_the_release_builds_a_cluster_and_a_team_starts_work(cluster, settings, before):
+    cluster.write(settings)
+    cluster.up()
+    cluster.fetch_kubeconfig()
+    cluster.gpucluster("kubeconfig", "--namespace", TEAM, "--output", "team.kubeconfig")
+    start_work(cluster)
+    settle(cluster)
+    cluster.kubectl("create", "secret", "generic", "before", "--from-literal=key=value")
+    cluster.gpucluster("backup", "--output", "released.age")
+
+    before.update(work=work(cluster), job=seen_by_the_job(cluster), outputs=cluster.outputs())
+    before.update(boots=boot_ids(cluster), uids=uids(cluster))
+    before["devices"] = {name: cluster.devices(name) for name in cluster.lab.hosts}
+    assert before["job"].startswith("started\n") and before["job"].count("L40S") == 1
+
+
+def test_todays_program_plans_no_replacement_drain_or_reboot(cluster, settings):
+    cluster.install(CHECKOUT)
+    cluster.write(merged(cluster.lab.stack_settings(), settings))
+
+    # Not `planned()`, which keeps one step for each name.
+    steps = cluster.preview_steps()
+    assert [step["urn"] for step in steps if "replace" in step["op"]] == []
+    argv = [sys.executable, "-m", "components.cli", "plan", "--json"]
+    plan = json.loads(cluster.run(argv, stderr=subprocess.DEVNULL).stdout)
+    assert [node for node in plan["nodes"] if {"drain", "reboot"} & set(node["may"])] == []
+
+
+def test_its_first_up_leaves_the_hosts_and_the_work_alone(cluster, before):
+    with history(cluster, "nodes") as states:
+        print(cluster.up().stdout)
+
+    assert order_out(states) == []
+    assert boot_ids(cluster) == before["boots"]
+    assert work(cluster) == before["work"]
+    assert seen_by_the_job(cluster) == before["job"]
+    assert before["uids"] - uids(cluster) == set()
+    assert {name: cluster.devices(name) for name in cluster.lab.hosts} == before["devices"]
+
+
+def test_the_outputs_and_the_old_kubeconfigs_still_serve(cluster, before):
+    assert lost(before["outputs"], cluster.outputs()) == []
+    assert cluster.kubectl("auth", "can-i", "delete", "nodes", "--all-namespaces").strip() == "yes"
+    fresh = pod("fresh", "nvidia-smi -L", {"nvidia.com/gpu": 1}, restartPolicy="Never")
+    cluster.kubectl(AS_TEAM, "create", "-f", "-", input=json.dumps(fresh))
+    cluster.kubectl(AS_TEAM, "wait", "pod/fresh", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=90s")
+    assert cluster.kubectl(AS_TEAM, "logs", "fresh").count("L40S") == 1
+
+
+def test_the_next_preview_is_empty(cluster):
+    assert cluster.planned() == {}
+
+
+def test_the_releases_backup_restores_a_lost_control_plane(cluster, settings, before):
+    cluster.kubectl("create", "configmap", "after")
+    cluster.lab.hosts["cp-1"].reinstall()
+    settings["pools"]["control"]["nodes"]["cp-1"] = cluster.nodes("cp-1")["cp-1"] | {"generation": 1}
+    cluster.write(merged(cluster.lab.stack_settings(), settings))
+
+    cluster.gpucluster("restore", "released.age")
+    cluster.up()
+    # The backup lacks what today's program added to the cluster.
+    cluster.up("--refresh")
+
+    assert cluster.get("secret", "before")["data"] == {"key": "dmFsdWU="}
+    assert "NotFound" in cluster.kubectl("get", "configmap", "after", check=False)
+    assert work(cluster) == before["work"]
+    assert seen_by_the_job(cluster) == before["job"]
+    assert cluster.planned() == {}

@@ -1,0 +1,422 @@
+cp-1-member:
+  create: python3 AGENT member 12ae32cb1ec02d01
+  request:
+    cluster: stack
+    firstLabels: {}
+    kubeProxy:
+      apiVersion: kubeproxy.config.k8s.io/v1alpha1
+      kind: KubeProxyConfiguration
+      mode: iptables
+    kubeadm:
+      apiServer:
+        certSANs: []
+        extraArgs:
+        - name: encryption-provider-config
+          value: /etc/kubernetes/encryption/config.json
+        extraVolumes:
+        - hostPath: /etc/kubernetes/encryption
+          mountPath: /etc/kubernetes/encryption
+          name: encryption
+          readOnly: true
+      apiVersion: kubeadm.k8s.io/v1beta4
+      clusterName: stack
+      controlPlaneEndpoint: api.gpucluster.internal:6443
+      kind: ClusterConfiguration
+      kubernetesVersion: v1.36.5
+      networking:
+        podSubnet: 10.244.0.0/16
+        serviceSubnet: 10.96.0.0/12
+    leads: true
+    maintenance:
+      drainSeconds: 1800
+      evictJobs: false
+      maxUnavailable: 1
+      rebootSeconds: 1200
+    modeLabels: {}
+    node:
+      address: 192.0.2.11
+      generation: 0
+      name: cp-1
+    peers: []
+    plainLabels:
+      gpucluster.io/pool: control
+      gpucluster.io/role: control-plane
+    prepared: 7d78896677d89c4c
+    registration:
+      criSocket: unix:///run/containerd/containerd.sock
+      imagePullSerial: false
+      name: cp-1
+      taints:
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/control-plane
+    resources: []
+    retired: []
+cp-1-prepare:
+  create: python3 AGENT prepare
+  request:
+    api:
+      address: 192.0.2.11
+    certificates:
+      renewWithinSeconds: 7884000
+    cluster: stack
+    containerd:
+      environment: {}
+      nvidiaRuntime: false
+      package: containerd
+      pauseImage: registry.k8s.io/pause:3.10.2
+      settings: {}
+    fixed:
+      addons.flannel.values.flannel.backend: vxlan
+      address: 192.0.2.11
+      containerd.dataFolder: /var/lib/containerd
+      kubernetes.patches.cluster.networking.dnsDomain: cluster.local
+      kubernetes.podCidr: 10.244.0.0/16
+      kubernetes.serviceCidr: 10.96.0.0/12
+      network.cni: flannel
+      role: control-plane
+    kernel:
+      modules:
+      - overlay
+      - br_netfilter
+      sysctls:
+        net.bridge.bridge-nf-call-ip6tables: '1'
+        net.bridge.bridge-nf-call-iptables: '1'
+        net.ipv4.ip_forward: '1'
+    kernelLine:
+      arguments: []
+    kubelet:
+      address: 192.0.2.11
+      configuration: {}
+    kubernetes:
+      repository:
+        keyUrl: https://pkgs.k8s.io/core:/stable:/v1.36/deb/Release.key
+        url: https://pkgs.k8s.io/core:/stable:/v1.36/deb/
+      version: 1.36.5
+    node:
+      address: 192.0.2.11
+      generation: 0
+      held: false
+      mayReboot: true
+      name: cp-1
+      role: control-plane
+      use: ''
+    preflight:
+      cgroupV2: true
+      podCidr: 10.244.0.0/16
+      serviceCidr: 10.96.0.0/12
+    registries: {}
+    site: {}
+    snapshots:
+      everySeconds: 21600
+      folder: /var/backups/gpucluster
+      keep: 12
+    swap: {}
+cp-1-secrets:
+  create: python3 AGENT secrets
+  request:
+    authority: '[secret]'
+    cluster: '[secret]'
+    files:
+      ca.crt: '[secret]'
+      ca.key: '[secret]'
+      encryption.key: '[secret]'
+      etcd-ca.crt: '[secret]'
+      etcd-ca.key: '[secret]'
+      front-proxy-ca.crt: '[secret]'
+      front-proxy-ca.key: '[secret]'
+      join-token: '[secret]'
+      not-before: '[secret]'
+      sa.key: '[secret]'
+      sa.pub: '[secret]'
+    node: '[secret]'
+h100-01-member:
+  create: python3 AGENT member 12ae32cb1ec02d01
+  request:
+    cluster: stack
+    firstLabels:
+      example.com/use: training
+    maintenance: as in cp-1-member
+    modeLabels:
+      feature.node.kubernetes.io/pci-10de.present: 'true'
+      gpu: 'on'
+      gpucluster.io/gpu-mode: hami
+      gpucluster.io/gpu-sharing: exclusive
+      gpucluster.io/rdma: 'true'
+      nvidia.com/gpu.deploy.device-plugin: 'false'
+      nvidia.com/gpu.deploy.driver: 'false'
+      nvidia.com/gpu.workload.config: container
+    node:
+      address: 192.0.2.21
+      generation: 0
+      name: h100-01
+    plainLabels:
+      gpucluster.io/pool: training
+      gpucluster.io/role: worker
+    prepared: d10b1b0cbee6065e
+    registration:
+      criSocket: unix:///run/containerd/containerd.sock
+      imagePullSerial: false
+      name: h100-01
+      taints: []
+    resources:
+    - nvidia.com/gpu
+    - rdma/hca
+h100-01-prepare:
+  create: python3 AGENT prepare
+  request:
+    api:
+      address: 192.0.2.11
+    cluster: stack
+    containerd:
+      environment: {}
+      nvidiaRuntime: true
+      package: containerd
+      pauseImage: registry.k8s.io/pause:3.10.2
+      settings: {}
+    fixed:
+      addons.flannel.values.flannel.backend: vxlan
+      containerd.dataFolder: /var/lib/containerd
+      kubernetes.patches.cluster.networking.dnsDomain: cluster.local
+      kubernetes.podCidr: 10.244.0.0/16
+      kubernetes.serviceCidr: 10.96.0.0/12
+      network.cni: flannel
+      role: worker
+    kernel: as in cp-1-prepare
+    kernelLine:
+      arguments: []
+    kubelet:
+      address: 192.0.2.21
+      configuration: {}
+    kubernetes: as in cp-1-prepare
+    node:
+      address: 192.0.2.21
+      generation: 0
+      held: false
+      mayReboot: true
+      name: h100-01
+      role: worker
+      use: hami (exclusive)
+    nvidiaCards:
+      count: 8
+      device: 10de:2330
+    nvidiaDevices:
+      driver: apt
+    nvidiaDriver:
+      card:
+        branches:
+        - '580'
+        - '595'
+        device: 10de:2330
+        firstBranch: '520'
+        modules:
+        - open
+        - proprietary
+      install: apt
+      repositories:
+        debian-12:
+          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/debian12/{arch}/3bf863cc.pub
+          url: https://developer.download.nvidia.com/compute/cuda/repos/debian12/{arch}/
+        debian-13:
+          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/debian13/{arch}/8793F200.pub
+          url: https://developer.download.nvidia.com/compute/cuda/repos/debian13/{arch}/
+        ubuntu-22.04:
+          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2204/{arch}/3bf863cc.pub
+          url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2204/{arch}/
+        ubuntu-24.04:
+          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/3bf863cc.pub
+          url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/
+    nvidiaFabric:
+      install: apt
+      repositories:
+        debian-12:
+          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/debian12/{arch}/3bf863cc.pub
+          url: https://developer.download.nvidia.com/compute/cuda/repos/debian12/{arch}/
+        debian-13:
+          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/debian13/{arch}/8793F200.pub
+          url: https://developer.download.nvidia.com/compute/cuda/repos/debian13/{arch}/
+        ubuntu-22.04:
+          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2204/{arch}/3bf863cc.pub
+          url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2204/{arch}/
+        ubuntu-24.04:
+          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/3bf863cc.pub
+          url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/
+    nvidiaToolkit:
+      driver: apt
+      install: apt
+      repositories:
+        any:
+          keyUrl: https://nvidia.github.io/libnvidia-container/gpgkey
+          url: https://nvidia.github.io/libnvidia-container/stable/deb/$(ARCH)/
+      version: 1.20.0-1
+    preflight: as in cp-1-prepare
+    rdma:
+      lockedMemory: infinity
+    registries: {}
+    site: {}
+    swap: {}
+h100-01-secrets:
+  create: python3 AGENT secrets
+  request:
+    authority: '[secret]'
+    cluster: '[secret]'
+    files:
+      ca.crt: '[secret]'
+      join-token: '[secret]'
+      not-before: '[secret]'
+    node: '[secret]'
+l40s-01-member:
+  create: python3 AGENT member 12ae32cb1ec02d01
+  request:
+    cluster: stack
+    firstLabels: {}
+    maintenance: as in cp-1-member
+    modeLabels:
+      feature.node.kubernetes.io/pci-10de.present: 'true'
+      gpu: 'on'
+      gpucluster.io/gpu-mode: hami
+      gpucluster.io/gpu-sharing: fractional
+      nvidia.com/gpu.deploy.device-plugin: 'false'
+      nvidia.com/gpu.deploy.driver: 'false'
+      nvidia.com/gpu.workload.config: container
+    node:
+      address: 192.0.2.31
+      generation: 0
+      name: l40s-01
+    plainLabels:
+      gpucluster.io/pool: inference
+      gpucluster.io/role: worker
+    prepared: e095179862c896a1
+    registration:
+      criSocket: unix:///run/containerd/containerd.sock
+      imagePullSerial: false
+      name: l40s-01
+      taints: []
+    resources:
+    - nvidia.com/gpu
+l40s-01-prepare:
+  create: python3 AGENT prepare
+  request:
+    api:
+      address: 192.0.2.11
+    cluster: stack
+    containerd: as in h100-01-prepare
+    fixed: as in h100-01-prepare
+    kernel: as in cp-1-prepare
+    kernelLine:
+      arguments: []
+    kubelet:
+      address: 192.0.2.31
+      configuration: {}
+    kubernetes: as in cp-1-prepare
+    node:
+      address: 192.0.2.31
+      generation: 0
+      held: false
+      mayReboot: true
+      name: l40s-01
+      role: worker
+      use: hami (fractional)
+    nvidiaCards:
+      count: 2
+      device: 10de:26b9
+    nvidiaDevices:
+      driver: apt
+    nvidiaDriver:
+      card:
+        branches:
+        - '580'
+        - '595'
+        device: 10de:26b9
+        firstBranch: '520'
+        modules:
+        - open
+        - proprietary
+      install: apt
+      repositories:
+        debian-12:
+          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/debian12/{arch}/3bf863cc.pub
+          url: https://developer.download.nvidia.com/compute/cuda/repos/debian12/{arch}/
+        debian-13:
+          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/debian13/{arch}/8793F200.pub
+          url: https://developer.download.nvidia.com/compute/cuda/repos/debian13/{arch}/
+        ubuntu-22.04:
+          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2204/{arch}/3bf863cc.pub
+          url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2204/{arch}/
+        ubuntu-24.04:
+          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/3bf863cc.pub
+          url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/
+    nvidiaFabric: as in h100-01-prepare
+    nvidiaToolkit: as in h100-01-prepare
+    preflight: as in cp-1-prepare
+    registries: {}
+    site: {}
+    swap: {}
+l40s-01-secrets:
+  create: python3 AGENT secrets
+  request:
+    authority: '[secret]'
+    cluster: '[secret]'
+    files: as in h100-01-secrets
+    node: '[secret]'
+l40s-02-member:
+  create: python3 AGENT member 12ae32cb1ec02d01
+  request:
+    cluster: stack
+    firstLabels: {}
+    maintenance: as in cp-1-member
+    modeLabels: as in l40s-01-member
+    node:
+      address: 192.0.2.32
+      generation: 0
+      name: l40s-02
+    plainLabels: as in l40s-01-member
+    prepared: 5df752a04255d0c1
+    registration:
+      criSocket: unix:///run/containerd/containerd.sock
+      imagePullSerial: false
+      name: l40s-02
+      taints: []
+    resources:
+    - nvidia.com/gpu
+l40s-02-prepare:
+  create: python3 AGENT prepare
+  request:
+    api:
+      address: 192.0.2.11
+    cluster: stack
+    containerd: as in h100-01-prepare
+    fixed: as in h100-01-prepare
+    kernel: as in cp-1-prepare
+    kernelLine:
+      arguments: []
+    kubelet:
+      address: 192.0.2.32
+      configuration: {}
+    kubernetes: as in cp-1-prepare
+    node:
+      address: 192.0.2.32
+      generation: 0
+      held: false
+      mayReboot: true
+      name: l40s-02
+      role: worker
+      use: hami (fractional)
+    nvidiaCards:
+      count: 2
+      device: 10de:26b9
+    nvidiaDevices:
+      driver: apt
+    nvidiaDriver: as in l40s-01-prepare
+    nvidiaFabric: as in h100-01-prepare
+    nvidiaToolkit: as in h100-01-prepare
+    preflight: as in cp-1-prepare
+    registries: {}
+    site: {}
+    swap: {}
+l40s-02-secrets:
+  create: python3 AGENT secrets
+  request:
+    authority: '[secret]'
+    cluster: '[secret]'
+    files: as in h100-01-secrets
+    node: '[secret]'

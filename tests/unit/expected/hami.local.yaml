@@ -1,0 +1,188 @@
+cp-1-leave:
+  delete: leave
+  interpreter:
+  - /bin/sh
+  - -c
+  - for python in "$PULUMI_PYTHON_CMD" venv/bin/python .venv/bin/python "$VIRTUAL_ENV/bin/python" python3; do command
+    -v "$python" >/dev/null && exec "$python" -m components.nodes.tasks "$1"; done; echo No Python was found. Set
+    PULUMI_PYTHON_CMD. >&2; exit 127
+  - gpucluster
+  GPUCLUSTER_SECRETS:
+  - authority
+  - keys
+  request:
+    cluster: stack
+    hosts:
+      cp-1:
+        host: 192.0.2.11
+        port: 22
+        user: ubuntu
+h100-01-leave:
+  delete: leave
+  interpreter: as in cp-1-leave
+  GPUCLUSTER_SECRETS:
+  - authority
+  - keys
+  request:
+    cluster: stack
+    hosts:
+      h100-01:
+        host: 192.0.2.21
+        port: 22
+        user: ubuntu
+identity:
+  create: identity
+  interpreter: as in cp-1-leave
+  GPUCLUSTER_SECRETS:
+  - keys
+  request:
+    cluster: stack
+    hosts: as in cp-1-leave
+    parked: []
+l40s-01-leave:
+  delete: leave
+  interpreter: as in cp-1-leave
+  GPUCLUSTER_SECRETS:
+  - authority
+  - keys
+  request:
+    cluster: stack
+    hosts:
+      l40s-01:
+        host: 192.0.2.31
+        port: 22
+        user: ubuntu
+l40s-02-leave:
+  delete: leave
+  interpreter: as in cp-1-leave
+  GPUCLUSTER_SECRETS:
+  - authority
+  - keys
+  request:
+    cluster: stack
+    hosts:
+      l40s-02:
+        host: 192.0.2.32
+        port: 22
+        user: ubuntu
+labels:
+  create: labels
+  interpreter: as in cp-1-leave
+  GPUCLUSTER_SECRETS:
+  - kubeconfig
+  request:
+    cp-1:
+      generation: 0
+      labels: {}
+      plugin: null
+      ssh: 192.0.2.11:22
+      taints:
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/control-plane
+    h100-01:
+      generation: 0
+      labels:
+        example.com/use: training
+        node-role.kubernetes.io/worker: ''
+      plugin:
+        namespace: hami-system
+        selector: app.kubernetes.io/component=hami-device-plugin
+        settings: 5be59c04ca7e39eb
+      ssh: 192.0.2.21:22
+      taints: []
+    l40s-01:
+      generation: 0
+      labels:
+        node-role.kubernetes.io/worker: ''
+      plugin:
+        namespace: hami-system
+        selector: app.kubernetes.io/component=hami-device-plugin
+        settings: e5ae3b427e3c3a12
+      ssh: 192.0.2.31:22
+      taints: []
+    l40s-02:
+      generation: 0
+      labels:
+        node-role.kubernetes.io/worker: ''
+      plugin:
+        namespace: hami-system
+        selector: app.kubernetes.io/component=hami-device-plugin
+        settings: 61640de4e24ff3d3
+      ssh: 192.0.2.32:22
+      taints: []
+roster:
+  create: roster
+  interpreter: as in cp-1-leave
+  GPUCLUSTER_SECRETS:
+  - keys
+  - kubeconfig
+  request:
+    classes: []
+    drainSeconds: 1800
+    evictJobs: false
+    hosts: as in cp-1-leave
+    nodes:
+      cp-1:
+        address: 192.0.2.11
+        parked: false
+        ssh: 192.0.2.11:22
+      h100-01:
+        address: 192.0.2.21
+        parked: false
+        ssh: 192.0.2.21:22
+      l40s-01:
+        address: 192.0.2.31
+        parked: false
+        ssh: 192.0.2.31:22
+      l40s-02:
+        address: 192.0.2.32
+        parked: false
+        ssh: 192.0.2.32:22
+    retire: []
+    version: 1.36.5
+teardown:
+  delete: teardown
+  interpreter: as in cp-1-leave
+  GPUCLUSTER_SECRETS:
+  - authority
+  - keys
+  request:
+    cluster: stack
+    hosts:
+      cp-1:
+        host: 192.0.2.11
+        port: 22
+        user: ubuntu
+      h100-01:
+        host: 192.0.2.21
+        port: 22
+        user: ubuntu
+      l40s-01:
+        host: 192.0.2.31
+        port: 22
+        user: ubuntu
+      l40s-02:
+        host: 192.0.2.32
+        port: 22
+        user: ubuntu
+verify:
+  create: verify
+  interpreter: as in cp-1-leave
+  GPUCLUSTER_SECRETS:
+  - kubeconfig
+  request:
+    classes: []
+    lookup:
+      image: docker.io/library/busybox:1.37.0
+      name: kubernetes.default.svc.cluster.local
+      node: h100-01
+    nodes:
+      cp-1: {}
+      h100-01:
+        nvidia.com/gpu: 8
+        rdma/hca: 63
+      l40s-01:
+        nvidia.com/gpu: 20
+      l40s-02:
+        nvidia.com/gpu: 20
+    settings: 2823a2d6af298a02

@@ -1,0 +1,438 @@
+cp-1-member:
+  create: python3 AGENT member 12ae32cb1ec02d01
+  request:
+    cluster: stack
+    firstLabels: {}
+    kubeProxy:
+      apiVersion: kubeproxy.config.k8s.io/v1alpha1
+      kind: KubeProxyConfiguration
+      mode: iptables
+    kubeadm:
+      apiServer:
+        certSANs:
+        - 192.0.2.10
+        extraArgs:
+        - name: encryption-provider-config
+          value: /etc/kubernetes/encryption/config.json
+        extraVolumes:
+        - hostPath: /etc/kubernetes/encryption
+          mountPath: /etc/kubernetes/encryption
+          name: encryption
+          readOnly: true
+      apiVersion: kubeadm.k8s.io/v1beta4
+      clusterName: stack
+      controlPlaneEndpoint: api.gpucluster.internal:6443
+      kind: ClusterConfiguration
+      kubernetesVersion: v1.36.5
+      networking:
+        podSubnet: 10.244.0.0/16
+        serviceSubnet: 10.96.0.0/12
+    leads: true
+    maintenance:
+      drainSeconds: 1800
+      evictJobs: false
+      maxUnavailable: 1
+      rebootSeconds: 1200
+    modeLabels: {}
+    node:
+      address: 192.0.2.11
+      generation: 0
+      name: cp-1
+    peers:
+    - 192.0.2.12
+    - 192.0.2.13
+    plainLabels:
+      gpucluster.io/pool: control
+      gpucluster.io/role: control-plane
+    prepared: 882010c93234838d
+    registration:
+      criSocket: unix:///run/containerd/containerd.sock
+      imagePullSerial: false
+      name: cp-1
+      taints:
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/control-plane
+    resources: []
+    retired: []
+cp-1-prepare:
+  create: python3 AGENT prepare
+  request:
+    api:
+      address: 192.0.2.10
+    certificates:
+      renewWithinSeconds: 7884000
+    cluster: stack
+    containerd:
+      environment: {}
+      nvidiaRuntime: false
+      package: containerd
+      pauseImage: registry.k8s.io/pause:3.10.2
+      settings: {}
+    fixed:
+      addons.flannel.values.flannel.backend: vxlan
+      address: 192.0.2.11
+      containerd.dataFolder: /var/lib/containerd
+      kubernetes.patches.cluster.networking.dnsDomain: cluster.local
+      kubernetes.podCidr: 10.244.0.0/16
+      kubernetes.serviceCidr: 10.96.0.0/12
+      network.cni: flannel
+      role: control-plane
+    keepalived:
+      address: 192.0.2.10
+      peers:
+      - 192.0.2.12
+      - 192.0.2.13
+    kernel:
+      modules:
+      - overlay
+      - br_netfilter
+      sysctls:
+        net.bridge.bridge-nf-call-ip6tables: '1'
+        net.bridge.bridge-nf-call-iptables: '1'
+        net.ipv4.ip_forward: '1'
+    kernelLine:
+      arguments: []
+    kubelet:
+      address: 192.0.2.11
+      configuration: {}
+    kubernetes:
+      repository:
+        keyUrl: https://pkgs.k8s.io/core:/stable:/v1.36/deb/Release.key
+        url: https://pkgs.k8s.io/core:/stable:/v1.36/deb/
+      version: 1.36.5
+    node:
+      address: 192.0.2.11
+      generation: 0
+      held: false
+      mayReboot: true
+      name: cp-1
+      role: control-plane
+      use: ''
+    preflight:
+      cgroupV2: true
+      podCidr: 10.244.0.0/16
+      serviceCidr: 10.96.0.0/12
+    registries: {}
+    site: {}
+    snapshots:
+      everySeconds: 21600
+      folder: /var/backups/gpucluster
+      keep: 12
+    swap: {}
+cp-1-secrets:
+  create: python3 AGENT secrets
+  request:
+    authority: '[secret]'
+    cluster: '[secret]'
+    files:
+      ca.crt: '[secret]'
+      ca.key: '[secret]'
+      encryption.key: '[secret]'
+      etcd-ca.crt: '[secret]'
+      etcd-ca.key: '[secret]'
+      front-proxy-ca.crt: '[secret]'
+      front-proxy-ca.key: '[secret]'
+      join-token: '[secret]'
+      not-before: '[secret]'
+      sa.key: '[secret]'
+      sa.pub: '[secret]'
+    node: '[secret]'
+cp-2-member:
+  create: python3 AGENT member 12ae32cb1ec02d01
+  request:
+    cluster: stack
+    firstLabels: {}
+    kubeProxy: as in cp-1-member
+    kubeadm: as in cp-1-member
+    leads: false
+    maintenance: as in cp-1-member
+    modeLabels: {}
+    node:
+      address: 192.0.2.12
+      generation: 0
+      name: cp-2
+    peers:
+    - 192.0.2.11
+    - 192.0.2.13
+    plainLabels: as in cp-1-member
+    prepared: b0182766a258fd32
+    registration:
+      criSocket: unix:///run/containerd/containerd.sock
+      imagePullSerial: false
+      name: cp-2
+      taints:
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/control-plane
+    resources: []
+    retired: []
+cp-2-prepare:
+  create: python3 AGENT prepare
+  request:
+    api:
+      address: 192.0.2.10
+    certificates:
+      renewWithinSeconds: 7884000
+    cluster: stack
+    containerd: as in cp-1-prepare
+    fixed:
+      addons.flannel.values.flannel.backend: vxlan
+      address: 192.0.2.12
+      containerd.dataFolder: /var/lib/containerd
+      kubernetes.patches.cluster.networking.dnsDomain: cluster.local
+      kubernetes.podCidr: 10.244.0.0/16
+      kubernetes.serviceCidr: 10.96.0.0/12
+      network.cni: flannel
+      role: control-plane
+    keepalived:
+      address: 192.0.2.10
+      peers:
+      - 192.0.2.11
+      - 192.0.2.13
+    kernel: as in cp-1-prepare
+    kernelLine:
+      arguments: []
+    kubelet:
+      address: 192.0.2.12
+      configuration: {}
+    kubernetes: as in cp-1-prepare
+    node:
+      address: 192.0.2.12
+      generation: 0
+      held: false
+      mayReboot: true
+      name: cp-2
+      role: control-plane
+      use: ''
+    preflight: as in cp-1-prepare
+    registries: {}
+    site: {}
+    snapshots: as in cp-1-prepare
+    swap: {}
+cp-2-secrets:
+  create: python3 AGENT secrets
+  request:
+    authority: '[secret]'
+    cluster: '[secret]'
+    files: as in cp-1-secrets
+    node: '[secret]'
+cp-3-member:
+  create: python3 AGENT member 12ae32cb1ec02d01
+  request:
+    cluster: stack
+    firstLabels: {}
+    kubeProxy: as in cp-1-member
+    kubeadm: as in cp-1-member
+    leads: false
+    maintenance: as in cp-1-member
+    modeLabels: {}
+    node:
+      address: 192.0.2.13
+      generation: 0
+      name: cp-3
+    peers:
+    - 192.0.2.11
+    - 192.0.2.12
+    plainLabels: as in cp-1-member
+    prepared: d111a14c14470282
+    registration:
+      criSocket: unix:///run/containerd/containerd.sock
+      imagePullSerial: false
+      name: cp-3
+      taints:
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/control-plane
+    resources: []
+    retired: []
+cp-3-prepare:
+  create: python3 AGENT prepare
+  request:
+    api:
+      address: 192.0.2.10
+    certificates:
+      renewWithinSeconds: 7884000
+    cluster: stack
+    containerd: as in cp-1-prepare
+    fixed:
+      addons.flannel.values.flannel.backend: vxlan
+      address: 192.0.2.13
+      containerd.dataFolder: /var/lib/containerd
+      kubernetes.patches.cluster.networking.dnsDomain: cluster.local
+      kubernetes.podCidr: 10.244.0.0/16
+      kubernetes.serviceCidr: 10.96.0.0/12
+      network.cni: flannel
+      role: control-plane
+    keepalived:
+      address: 192.0.2.10
+      peers:
+      - 192.0.2.11
+      - 192.0.2.12
+    kernel: as in cp-1-prepare
+    kernelLine:
+      arguments: []
+    kubelet:
+      address: 192.0.2.13
+      configuration: {}
+    kubernetes: as in cp-1-prepare
+    node:
+      address: 192.0.2.13
+      generation: 0
+      held: false
+      mayReboot: true
+      name: cp-3
+      role: control-plane
+      use: ''
+    preflight: as in cp-1-prepare
+    registries: {}
+    site: {}
+    snapshots: as in cp-1-prepare
+    swap: {}
+cp-3-secrets:
+  create: python3 AGENT secrets
+  request:
+    authority: '[secret]'
+    cluster: '[secret]'
+    files: as in cp-1-secrets
+    node: '[secret]'
+h100-01-member:
+  create: python3 AGENT member 12ae32cb1ec02d01
+  request:
+    cluster: stack
+    firstLabels: {}
+    maintenance: as in cp-1-member
+    modeLabels:
+      feature.node.kubernetes.io/pci-10de.present: 'true'
+      gpucluster.io/gpu-mode: passthrough
+      gpucluster.io/kubevirt-gpu-plugin: 'true'
+      nvidia.com/gpu.deploy.operands: 'false'
+      nvidia.com/gpu.workload.config: vm-passthrough
+    node:
+      address: 192.0.2.21
+      generation: 0
+      name: h100-01
+    plainLabels:
+      gpucluster.io/pool: h100
+      gpucluster.io/role: worker
+    prepared: f1400bdeb524cbbd
+    registration:
+      criSocket: unix:///run/containerd/containerd.sock
+      imagePullSerial: false
+      name: h100-01
+      taints: []
+    resources:
+    - mellanox.com/cx7_ib_pf
+    - nvidia.com/GH100_H100_NVSWITCH
+    - nvidia.com/GH100_H100_SXM5_80GB
+h100-01-prepare:
+  create: python3 AGENT prepare
+  request:
+    api:
+      address: 192.0.2.10
+    cluster: stack
+    containerd: as in cp-1-prepare
+    fixed:
+      addons.flannel.values.flannel.backend: vxlan
+      containerd.dataFolder: /var/lib/containerd
+      kubernetes.patches.cluster.networking.dnsDomain: cluster.local
+      kubernetes.podCidr: 10.244.0.0/16
+      kubernetes.serviceCidr: 10.96.0.0/12
+      network.cni: flannel
+      role: worker
+    iommu:
+      mode: passthrough
+    kernel: as in cp-1-prepare
+    kernelLine:
+      arguments: []
+    kubelet:
+      address: 192.0.2.21
+      configuration: {}
+    kubernetes: as in cp-1-prepare
+    node:
+      address: 192.0.2.21
+      generation: 0
+      held: false
+      mayReboot: true
+      name: h100-01
+      role: worker
+      use: passthrough
+    preflight: as in cp-1-prepare
+    registries: {}
+    site: {}
+    swap: {}
+    vfio:
+      devices:
+      - count: 8
+        id: 10de:2330
+        key: gpu
+      - advice: 'If this board has no NVSwitch, or the VMs need no NVLink, set `gpu.nvswitches: false`.'
+        count: 4
+        id: 10de:22a3
+        key: gpu.nvswitches
+      - count: 8
+        id: 15b3:1021
+        key: hostDevices[0]
+h100-01-secrets:
+  create: python3 AGENT secrets
+  request:
+    authority: '[secret]'
+    cluster: '[secret]'
+    files:
+      ca.crt: '[secret]'
+      join-token: '[secret]'
+      not-before: '[secret]'
+    node: '[secret]'
+h100-02-member:
+  create: python3 AGENT member 12ae32cb1ec02d01
+  request:
+    cluster: stack
+    firstLabels: {}
+    maintenance: as in cp-1-member
+    modeLabels: as in h100-01-member
+    node:
+      address: 192.0.2.22
+      generation: 0
+      name: h100-02
+    plainLabels: as in h100-01-member
+    prepared: 4278ff67ca6d1b92
+    registration:
+      criSocket: unix:///run/containerd/containerd.sock
+      imagePullSerial: false
+      name: h100-02
+      taints: []
+    resources: as in h100-01-member
+h100-02-prepare:
+  create: python3 AGENT prepare
+  request:
+    api:
+      address: 192.0.2.10
+    cluster: stack
+    containerd: as in cp-1-prepare
+    fixed: as in h100-01-prepare
+    iommu:
+      mode: passthrough
+    kernel: as in cp-1-prepare
+    kernelLine:
+      arguments: []
+    kubelet:
+      address: 192.0.2.22
+      configuration: {}
+    kubernetes: as in cp-1-prepare
+    node:
+      address: 192.0.2.22
+      generation: 0
+      held: false
+      mayReboot: true
+      name: h100-02
+      role: worker
+      use: passthrough
+    preflight: as in cp-1-prepare
+    registries: {}
+    site: {}
+    swap: {}
+    vfio: as in h100-01-prepare
+h100-02-secrets:
+  create: python3 AGENT secrets
+  request:
+    authority: '[secret]'
+    cluster: '[secret]'
+    files: as in h100-01-secrets
+    node: '[secret]'

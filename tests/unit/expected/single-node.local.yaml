@@ -1,0 +1,85 @@
+gpu-1-leave:
+  delete: leave
+  interpreter:
+  - /bin/sh
+  - -c
+  - for python in "$PULUMI_PYTHON_CMD" venv/bin/python .venv/bin/python "$VIRTUAL_ENV/bin/python" python3; do command
+    -v "$python" >/dev/null && exec "$python" -m components.nodes.tasks "$1"; done; echo No Python was found. Set
+    PULUMI_PYTHON_CMD. >&2; exit 127
+  - gpucluster
+  GPUCLUSTER_SECRETS:
+  - authority
+  - keys
+  request:
+    cluster: stack
+    hosts:
+      gpu-1:
+        host: 192.0.2.11
+        port: 22
+        user: ubuntu
+identity:
+  create: identity
+  interpreter: as in gpu-1-leave
+  GPUCLUSTER_SECRETS:
+  - keys
+  request:
+    cluster: stack
+    hosts: as in gpu-1-leave
+    parked: []
+labels:
+  create: labels
+  interpreter: as in gpu-1-leave
+  GPUCLUSTER_SECRETS:
+  - kubeconfig
+  request:
+    gpu-1:
+      generation: 0
+      labels: {}
+      plugin:
+        namespace: hami-system
+        selector: app.kubernetes.io/component=hami-device-plugin
+        settings: 8435689f9d30b84b
+      ssh: 192.0.2.11:22
+      taints: []
+roster:
+  create: roster
+  interpreter: as in gpu-1-leave
+  GPUCLUSTER_SECRETS:
+  - keys
+  - kubeconfig
+  request:
+    classes: []
+    drainSeconds: 1800
+    evictJobs: false
+    hosts: as in gpu-1-leave
+    nodes:
+      gpu-1:
+        address: 192.0.2.11
+        parked: false
+        ssh: 192.0.2.11:22
+    retire: []
+    version: 1.36.5
+teardown:
+  delete: teardown
+  interpreter: as in gpu-1-leave
+  GPUCLUSTER_SECRETS:
+  - authority
+  - keys
+  request:
+    cluster: stack
+    hosts: as in gpu-1-leave
+verify:
+  create: verify
+  interpreter: as in gpu-1-leave
+  GPUCLUSTER_SECRETS:
+  - kubeconfig
+  request:
+    classes: []
+    lookup:
+      image: docker.io/library/busybox:1.37.0
+      name: kubernetes.default.svc.cluster.local
+      node: gpu-1
+    nodes:
+      gpu-1:
+        nvidia.com/gpu: 20
+    settings: 72db79114dc43873

@@ -1,0 +1,278 @@
+cp-1-member:
+  create: python3 AGENT member 12ae32cb1ec02d01
+  request:
+    cluster: stack
+    firstLabels: {}
+    kubeProxy:
+      apiVersion: kubeproxy.config.k8s.io/v1alpha1
+      kind: KubeProxyConfiguration
+      mode: iptables
+    kubeadm:
+      apiServer:
+        certSANs: []
+        extraArgs:
+        - name: encryption-provider-config
+          value: /etc/kubernetes/encryption/config.json
+        extraVolumes:
+        - hostPath: /etc/kubernetes/encryption
+          mountPath: /etc/kubernetes/encryption
+          name: encryption
+          readOnly: true
+      apiVersion: kubeadm.k8s.io/v1beta4
+      clusterName: stack
+      controlPlaneEndpoint: api.gpucluster.internal:6443
+      kind: ClusterConfiguration
+      kubernetesVersion: v1.36.5
+      networking:
+        podSubnet: 10.244.0.0/16
+        serviceSubnet: 10.96.0.0/12
+    leads: true
+    maintenance:
+      drainSeconds: 1800
+      evictJobs: false
+      maxUnavailable: 1
+      rebootSeconds: 1200
+    modeLabels: {}
+    node:
+      address: 192.0.2.11
+      generation: 0
+      name: cp-1
+    peers: []
+    plainLabels:
+      gpucluster.io/pool: control
+      gpucluster.io/role: control-plane
+    prepared: 7d78896677d89c4c
+    registration:
+      criSocket: unix:///run/containerd/containerd.sock
+      imagePullSerial: false
+      name: cp-1
+      taints:
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/control-plane
+    resources: []
+    retired: []
+cp-1-prepare:
+  create: python3 AGENT prepare
+  request:
+    api:
+      address: 192.0.2.11
+    certificates:
+      renewWithinSeconds: 7884000
+    cluster: stack
+    containerd:
+      environment: {}
+      nvidiaRuntime: false
+      package: containerd
+      pauseImage: registry.k8s.io/pause:3.10.2
+      settings: {}
+    fixed:
+      addons.flannel.values.flannel.backend: vxlan
+      address: 192.0.2.11
+      containerd.dataFolder: /var/lib/containerd
+      kubernetes.patches.cluster.networking.dnsDomain: cluster.local
+      kubernetes.podCidr: 10.244.0.0/16
+      kubernetes.serviceCidr: 10.96.0.0/12
+      network.cni: flannel
+      role: control-plane
+    kernel:
+      modules:
+      - overlay
+      - br_netfilter
+      sysctls:
+        net.bridge.bridge-nf-call-ip6tables: '1'
+        net.bridge.bridge-nf-call-iptables: '1'
+        net.ipv4.ip_forward: '1'
+    kernelLine:
+      arguments: []
+    kubelet:
+      address: 192.0.2.11
+      configuration: {}
+    kubernetes:
+      repository:
+        keyUrl: https://pkgs.k8s.io/core:/stable:/v1.36/deb/Release.key
+        url: https://pkgs.k8s.io/core:/stable:/v1.36/deb/
+      version: 1.36.5
+    node:
+      address: 192.0.2.11
+      generation: 0
+      held: false
+      mayReboot: true
+      name: cp-1
+      role: control-plane
+      use: ''
+    preflight:
+      cgroupV2: true
+      podCidr: 10.244.0.0/16
+      serviceCidr: 10.96.0.0/12
+    registries: {}
+    site: {}
+    snapshots:
+      everySeconds: 21600
+      folder: /var/backups/gpucluster
+      keep: 12
+    swap: {}
+cp-1-secrets:
+  create: python3 AGENT secrets
+  request:
+    authority: '[secret]'
+    cluster: '[secret]'
+    files:
+      ca.crt: '[secret]'
+      ca.key: '[secret]'
+      encryption.key: '[secret]'
+      etcd-ca.crt: '[secret]'
+      etcd-ca.key: '[secret]'
+      front-proxy-ca.crt: '[secret]'
+      front-proxy-ca.key: '[secret]'
+      join-token: '[secret]'
+      not-before: '[secret]'
+      sa.key: '[secret]'
+      sa.pub: '[secret]'
+    node: '[secret]'
+l40s-01-member:
+  create: python3 AGENT member 12ae32cb1ec02d01
+  request:
+    cluster: stack
+    firstLabels: {}
+    maintenance: as in cp-1-member
+    modeLabels:
+      feature.node.kubernetes.io/pci-10de.present: 'true'
+      gpucluster.io/gpu-mode: vgpu
+      nvidia.com/gpu.deploy.sandbox-device-plugin: 'false'
+      nvidia.com/gpu.deploy.sandbox-validator: 'false'
+      nvidia.com/gpu.deploy.vgpu-device-manager: 'false'
+      nvidia.com/gpu.workload.config: vm-vgpu
+    node:
+      address: 192.0.2.31
+      generation: 0
+      name: l40s-01
+    plainLabels:
+      gpucluster.io/pool: l40s
+      gpucluster.io/role: worker
+    prepared: 5665fac7989d8b29
+    registration:
+      criSocket: unix:///run/containerd/containerd.sock
+      imagePullSerial: false
+      name: l40s-01
+      taints: []
+    resources:
+    - nvidia.com/NVIDIA_L40S-24Q
+l40s-01-prepare:
+  create: python3 AGENT prepare
+  request:
+    api:
+      address: 192.0.2.11
+    cluster: stack
+    containerd: as in cp-1-prepare
+    fixed:
+      addons.flannel.values.flannel.backend: vxlan
+      containerd.dataFolder: /var/lib/containerd
+      kubernetes.patches.cluster.networking.dnsDomain: cluster.local
+      kubernetes.podCidr: 10.244.0.0/16
+      kubernetes.serviceCidr: 10.96.0.0/12
+      network.cni: flannel
+      role: worker
+    iommu:
+      mode: vgpu
+    kernel: as in cp-1-prepare
+    kernelLine:
+      arguments: []
+    kubelet:
+      address: 192.0.2.31
+      configuration: {}
+    kubernetes: as in cp-1-prepare
+    node:
+      address: 192.0.2.31
+      generation: 0
+      held: false
+      mayReboot: true
+      name: l40s-01
+      role: worker
+      use: vgpu (L40S-24Q)
+    preflight: as in cp-1-prepare
+    registries: {}
+    site: {}
+    swap: {}
+    vgpu:
+      cards:
+        count: 2
+        id: 10de:26b9
+        key: gpu
+      interfaces:
+        sriov: agent
+      manager: image
+      profile: L40S-24Q
+    vgpuManager:
+      cards:
+        count: 2
+        id: 10de:26b9
+        key: gpu
+      image: registry.example.com/nvidia/vgpu-manager:580.126.08
+l40s-01-secrets:
+  create: python3 AGENT secrets
+  request:
+    authority: '[secret]'
+    cluster: '[secret]'
+    files:
+      ca.crt: '[secret]'
+      join-token: '[secret]'
+      not-before: '[secret]'
+    node: '[secret]'
+l40s-02-member:
+  create: python3 AGENT member 12ae32cb1ec02d01
+  request:
+    cluster: stack
+    firstLabels: {}
+    maintenance: as in cp-1-member
+    modeLabels: as in l40s-01-member
+    node:
+      address: 192.0.2.32
+      generation: 0
+      name: l40s-02
+    plainLabels: as in l40s-01-member
+    prepared: e36231fa00ae64f3
+    registration:
+      criSocket: unix:///run/containerd/containerd.sock
+      imagePullSerial: false
+      name: l40s-02
+      taints: []
+    resources:
+    - nvidia.com/NVIDIA_L40S-24Q
+l40s-02-prepare:
+  create: python3 AGENT prepare
+  request:
+    api:
+      address: 192.0.2.11
+    cluster: stack
+    containerd: as in cp-1-prepare
+    fixed: as in l40s-01-prepare
+    iommu:
+      mode: vgpu
+    kernel: as in cp-1-prepare
+    kernelLine:
+      arguments: []
+    kubelet:
+      address: 192.0.2.32
+      configuration: {}
+    kubernetes: as in cp-1-prepare
+    node:
+      address: 192.0.2.32
+      generation: 0
+      held: false
+      mayReboot: true
+      name: l40s-02
+      role: worker
+      use: vgpu (L40S-24Q)
+    preflight: as in cp-1-prepare
+    registries: {}
+    site: {}
+    swap: {}
+    vgpu: as in l40s-01-prepare
+    vgpuManager: as in l40s-01-prepare
+l40s-02-secrets:
+  create: python3 AGENT secrets
+  request:
+    authority: '[secret]'
+    cluster: '[secret]'
+    files: as in l40s-01-secrets
+    node: '[secret]'
