@@ -1,7 +1,11 @@
 """NVIDIA's device plugin as a plain DaemonSet, for clusters without the operator."""
 
+from typing import Any
+
+from ..agent.granted_cards import REQUESTS
 from ..config.containers import STANDALONE_PLUGIN_SELECTOR
 from ..config.stack import Stack
+from ..kube.merge import deep_merge
 from .plugins import KUBELET_PLUGINS, RUNTIME_CLASS, DaemonSet, daemon_set
 
 
@@ -19,4 +23,19 @@ def device_plugin(stack: Stack) -> DaemonSet:
         "containers": [container],
         "volumes": [{"name": "device-plugins", "hostPath": {"path": KUBELET_PLUGINS}}],
     }
-    return daemon_set(stack, "devicePlugin", "nvidia-device-plugin", pod)
+    plugin = daemon_set(stack, "devicePlugin", "nvidia-device-plugin", pod)
+    # Last, as a list in the user's values replaces ours.
+    return DaemonSet(plugin.name, _seeing_all_cards(plugin.spec))
+
+
+def _seeing_all_cards(spec: dict[str, Any]) -> dict[str, Any]:
+    """The toolkit ignores the image's variable in an unprivileged container, and obeys this mount."""
+    pod = spec["template"]["spec"]
+    mount = {"name": "all-cards", "mountPath": f"{REQUESTS}/all", "readOnly": True}
+    volume = {"name": "all-cards", "hostPath": {"path": "/dev/null", "type": "CharDevice"}}
+    containers = [
+        container | {"volumeMounts": [*(container.get("volumeMounts") or []), mount]}
+        for container in pod["containers"]
+    ]
+    changed = {"containers": containers, "volumes": [*(pod.get("volumes") or []), volume]}
+    return deep_merge(spec, {"template": {"spec": changed}})

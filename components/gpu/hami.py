@@ -78,6 +78,7 @@ def _plugin(stack: Stack) -> dict[str, Any]:
         "tolerations": ANY_TAINT,
         "runtimeClassName": RUNTIME_CLASS,
         "createRuntimeClass": False,
+        # The kubelet's copy of this variable counts, and not the container's: see agent/granted_cards.py.
         "deviceListStrategy": "envvar",
         "nvidiaDriverRoot": "/run/nvidia/driver" if operator_driver else "/",
         "gpuOperatorToolkitReady": {"enabled": operator_driver},

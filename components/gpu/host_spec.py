@@ -27,6 +27,7 @@ def host_sections(stack: Stack, node: Node) -> dict[str, Any]:
         "nvidiaCards": {"device": card.id, "count": gpu.count},
         "nvidiaDriver": _driver(driver, card) | source | ({"ownImage": True} if own_image else {}),
         "nvidiaToolkit": _toolkit(stack, driver),
+        "nvidiaRuntime": {"cards": "granted"},
     }
     # The operator's containers bring their own Fabric Manager, persistence and device links.
     if driver.install != "operator":

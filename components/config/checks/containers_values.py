@@ -75,7 +75,7 @@ def _operator_keeps_its_parts(stack: Stack) -> Iterator[Problem]:
         yield Problem(
             _at("gpuOperator", "toolkit.enabled"),
             "the hosts already have the toolkit. The operator's would be a second owner of containerd's "
-            "configuration, and can leave containerd unable to start.",
+            "configuration, can leave containerd unable to start, and lets any container see all cards.",
             "Remove it.",
             warning=True,
         )

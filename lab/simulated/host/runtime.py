@@ -11,6 +11,7 @@ LIBRARY = "/usr/lib/nvidia/simulated-nvml.json"
 """In a container, this stands for the libnvidia-ml that the NVIDIA runtime mounts."""
 IMAGE_ENVIRONMENT = "/etc/image-environment"
 """Stands for the ENV lines of NVIDIA's images."""
+REQUESTS = "/var/run/nvidia-container-devices"
 SHARED_FOLDERS = ("/sys/bus/pci", "/sys/kernel/iommu_groups")
 
 Spec = dict[str, Any]
@@ -26,14 +27,33 @@ def show_pci(spec: Spec, _bundle: Path) -> None:
         spec["mounts"] += [bind(folder, folder) for folder in SHARED_FOLDERS if os.path.ismount(folder)]
 
 
+def _requested(spec: Spec, bundle: Path, root: Path) -> str | None:
+    """As `VisibleDevices` of the toolkit v1.20.0 decides it, without its CDI annotations."""
+    from .toolkit import ACCEPTS_MOUNTS, ACCEPTS_VARIABLE, settings
+
+    accepted = settings(root)
+    mounted = [
+        mount["destination"].removeprefix(REQUESTS).strip("/")
+        for mount in spec["mounts"]
+        if mount.get("source") == "/dev/null" and mount["destination"].startswith(REQUESTS)
+    ]
+    if accepted[ACCEPTS_MOUNTS] and any(mounted):
+        return ",".join(filter(None, mounted))
+    privileged = "CAP_SYS_ADMIN" in spec["process"].get("capabilities", {}).get("bounding", [])
+    if not privileged and not accepted[ACCEPTS_VARIABLE]:
+        return None
+    image = bundle / spec["root"]["path"] / IMAGE_ENVIRONMENT.lstrip("/")
+    lines = (image.read_text().split() if image.exists() else []) + spec["process"].get("env", [])
+    variables: dict[str, str] = dict(line.partition("=")[::2] for line in lines)
+    return variables.get("NVIDIA_VISIBLE_DEVICES")
+
+
 def inject_gpus(spec: Spec, bundle: Path, root: Path = Path("/")) -> None:
     # Imported late: `show_pci` runs for every container, and must start quickly.
     from .nvml import NvmlError, container_smi, find_gpus, select
     from .toolkit import driver_root
 
-    image = bundle / spec["root"]["path"] / IMAGE_ENVIRONMENT.lstrip("/")
-    lines = (image.read_text().split() if image.exists() else []) + spec["process"].get("env", [])
-    visible = dict(line.partition("=")[::2] for line in lines).get("NVIDIA_VISIBLE_DEVICES")
+    visible = _requested(spec, bundle, root)
     if not visible or visible == "void":
         return
     try:
@@ -69,7 +89,9 @@ def _wrap(runc: str, edit: Callable[[Spec, Path], None]) -> None:
 
 
 def nvidia() -> None:
-    _wrap("runc", inject_gpus)
+    from .toolkit import RUNTIMES, settings
+
+    _wrap(settings()[RUNTIMES][0], inject_gpus)
 
 
 def plain() -> None:

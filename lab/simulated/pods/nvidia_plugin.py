@@ -69,7 +69,8 @@ def _cdi_device(gpus: list[Gpu], visible: str) -> str:
     smi.write_text(container_smi(select(gpus, visible)))
     smi.chmod(0o755)
     mount = {"hostPath": str(smi), "containerPath": "/usr/bin/nvidia-smi", "options": ["bind", "ro"]}
-    devices = [{"name": name, "containerEdits": {"mounts": [mount]}}]
+    edits = {"mounts": [mount], "env": ["NVIDIA_VISIBLE_DEVICES=void"]}
+    devices = [{"name": name, "containerEdits": edits}]
     smi.with_suffix(".json").write_text(
         json.dumps({"cdiVersion": "0.5.0", "kind": CDI_KIND, "devices": devices})
     )
@@ -80,7 +81,7 @@ def _allocator(gpus: list[Gpu]) -> Callable[[list[str]], Grant]:
     def allocate(devices: list[str]) -> Grant:
         visible = ",".join(dict.fromkeys(device.partition("::")[0] for device in devices))
         if "cdi" in os.environ.get("DEVICE_LIST_STRATEGY", "envvar"):
-            return Grant({"NVIDIA_VISIBLE_DEVICES": "void"}, cdi_devices=[_cdi_device(gpus, visible)])
+            return Grant(cdi_devices=[_cdi_device(gpus, visible)])
         return Grant({"NVIDIA_VISIBLE_DEVICES": visible})
 
     return allocate

@@ -23,6 +23,9 @@ DRIVER = "nvidia-driver-daemonset"
 DAEMON_SETS = (DRIVER, VALIDATOR, DEVICE_PLUGIN, VFIO_MANAGER, SANDBOX_PLUGIN)
 SOCKETS, VALIDATIONS = "/var/lib/kubelet/device-plugins", "/run/nvidia/validations"
 
+# Upstream's operands are privileged. The toolkit goes by this one capability, so it stands for that.
+SEES_ALL_CARDS = {"capabilities": {"add": ["SYS_ADMIN"]}}
+
 
 def node_labels(spec: Object, labels: dict[str, str]) -> dict[str, str | None]:
     """Labels to set, or with None to remove. An operand's `false` is kept, within the node's workload."""
@@ -60,6 +63,7 @@ def _operand(spec: Object, name: str, key: str, label: str, mounts: dict[str, st
     }
     if name in (VALIDATOR, DEVICE_PLUGIN):
         pod["runtimeClassName"] = runtime_class(spec)
+        container["securityContext"] = SEES_ALL_CARDS
     result = daemon_set(name, container, pod, mounts)
     result["spec"]["template"]["metadata"]["annotations"] = shared.get("annotations") or {}
     return result

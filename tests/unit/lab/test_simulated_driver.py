@@ -69,7 +69,7 @@ def test_a_pods_variable_overrides_its_images(tmp_path):
 
 
 def test_the_runtime_looks_for_the_driver_where_its_settings_say(tmp_path):
-    put(host(tmp_path) / CONFIG, 'root = "/run/nvidia/driver"\n')
+    put(host(tmp_path) / CONFIG, '[nvidia-container-cli]\nroot = "/run/nvidia/driver"\n')
     with pytest.raises(RuntimeError, match="libnvidia-ml"):
         mounts(tmp_path, "NVIDIA_VISIBLE_DEVICES=all")
     put(tmp_path / "run/nvidia/driver" / LIBRARY_VERSION, "580.1")

@@ -7,6 +7,7 @@ from .devices import Devices
 from .driver import Driver
 from .fabric import Fabric
 from .rdma import Rdma
+from .runtime import Runtime
 from .toolkit import Toolkit
 
-STEPS: list[type[Step]] = [Cards, Driver, Fabric, Toolkit, Devices, Rdma, Checkpointing]
+STEPS: list[type[Step]] = [Cards, Driver, Fabric, Toolkit, Runtime, Devices, Rdma, Checkpointing]

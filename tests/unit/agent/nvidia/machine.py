@@ -12,6 +12,7 @@ from components.agent.steps.nvidia import STEPS
 from components.config.stack import Stack
 from components.gpu.host_spec import host_sections
 from lab.simulated import hardware as simulated
+from lab.simulated.host import toolkit
 from lab.simulated.host.tree import tree
 
 from . import archives
@@ -152,6 +153,8 @@ class Machine(AptHost):
                 self.path("/dev/char").mkdir(exist_ok=True)
                 self.remove("/dev/char/195:255")
                 self.path("/dev/char/195:255").symlink_to("/dev/nvidiactl")
+            case ("nvidia-ctk", "config", *arguments):
+                return 0, toolkit.configure(arguments, self.root)
             case ("nvidia-smi", *arguments):
                 return self._smi(arguments)
         return None

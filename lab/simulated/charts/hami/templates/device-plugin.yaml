@@ -59,6 +59,8 @@ spec:
         - name: device-plugin
           image: {{ include "image" (list . $plugin.image .Values.global.imageTag) }}
           env: [{{ include "nodeName" . }}, {name: SETTINGS, value: {{ toJson $settings | toJson }}}]
+          # Upstream's is privileged too. The toolkit goes by this one capability.
+          securityContext: {capabilities: {add: [SYS_ADMIN]}}
           volumeMounts:
             - {name: sockets, mountPath: /var/lib/kubelet/device-plugins}
             - {name: validations, mountPath: /run/nvidia/validations}
