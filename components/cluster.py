@@ -13,6 +13,7 @@ from .config.modes import MODES, modes_in, uses_operator
 from .config.networks import exposure, uses_multus
 from .config.stack import Stack
 from .gpu.feature import ContainerGpus
+from .grants import grants_of
 from .inputs import Inputs
 from .kube.downloads import SourceError
 from .kube.feature import Target
@@ -48,7 +49,7 @@ class GpuCluster(pulumi.ComponentResource):
         cluster_name = stack.name or prefix + pulumi.get_stack()
         additions = {node.name: additions_to(stack, node) for node in stack.nodes}
 
-        fleet = Fleet(stack, cluster_name, prefix, self, additions)
+        fleet = Fleet(stack, cluster_name, prefix, self, additions, grants_of(stack))
         self.kubeconfig: pulumi.Output[str] = self._inputs.without_stand_ins(fleet.kubeconfig)
         self.certificate_authority = fleet.authority
         self.namespace_kubeconfigs: dict[str, pulumi.Output[str]] = {}
@@ -63,11 +64,12 @@ class GpuCluster(pulumi.ComponentResource):
             enable_secret_mutable=True,
             # A namespace that was kept, or a lost state, finds its objects there.
             upsert_existing_objects=True,
-            opts=pulumi.ResourceOptions(parent=self, depends_on=fleet.control_planes),
+            opts=pulumi.ResourceOptions(parent=self, depends_on=fleet.api_is_open),
         )
 
         hooks = recovery_hooks(prefix, fleet.kubeconfig)
-        api = Target(stack, self, prefix, self.provider, tuple(fleet.control_planes), fleet.identity, hooks)
+        after = tuple(fleet.control_planes)
+        api = Target(stack, self, prefix, self.provider, after, fleet.identity, hooks, fleet.token_name)
         try:
             features, needed_by_hami = self._features(stack, fleet, api)
         except SourceError as error:
@@ -130,11 +132,12 @@ class GpuCluster(pulumi.ComponentResource):
 
         workloads = {MODES[mode].workloads for mode in modes_in(stack)}
         needed_by_hami: list[pulumi.Resource] = []
+        cards = replace(pods, after=(*pods.after, fleet.after_last_jobs()))
         if "containers" in workloads or uses_operator(stack):
-            gpus = ContainerGpus(stack, pods, operator_values(stack))
+            gpus = ContainerGpus(stack, cards, operator_values(stack))
             features.append(gpus)
             needed_by_hami = gpus.before_nodes
         if "vms" in workloads:
             classes = {name: info.access_mode for name, info in self.outputs.storage_classes.items()}
-            features.append(VirtualMachines(stack, pods, classes, basics))
+            features.append(VirtualMachines(stack, cards, classes, basics))
         return features, needed_by_hami

@@ -25,7 +25,7 @@ from .host import AGENT_PATH, COPY_PREFIX, Host
 from .membership import become_member
 from .record import SPEC_PATH, is_member, load_record, stored_spec
 from .report import log_to_file, say
-from .reset import reset
+from .reset import finish_removal, reset
 from .runner import Runner
 from .session import alone_and_detached
 from .step import Spec
@@ -35,6 +35,7 @@ from .steps.registries import Registries
 
 def _take_secrets(host: Host, request: Spec) -> None:
     ownership.claim(host, request)
+    finish_removal(host, request)
     # A new password changes this command alone.
     if is_member(host, record := load_record(host)) and host.exists(SPEC_PATH):
         Runner(host, stored_spec(host), record, [Registries]).restore(Registries.section)
@@ -51,6 +52,12 @@ def _prepare(host: Host, spec: Spec) -> None:
     if not is_member(host, record):
         images.pull_ahead(host, spec, record)
     say(host, f"prepared at {time.time():.3f}")  # A new output has `member` run too.
+
+
+def _withdraw(host: Host, request: Spec) -> None:
+    record = load_record(host)
+    ownership.check_owner(host, record, request["cluster"], request["node"])
+    Runner(host, stored_spec(host), record, STEPS).withdraw()
 
 
 def _run_job(host: Host, name: str) -> None:
@@ -70,6 +77,7 @@ _ACTIONS: dict[str, Callable[[Host, Spec], object]] = {
     "secrets": _take_secrets,
     "prepare": _prepare,
     "member": become_member,
+    "withdraw": _withdraw,
     "remove-etcd-member": etcd.remove_member,
     "reset": reset,
     "snapshot": snapshots.hand_over,

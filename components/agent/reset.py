@@ -2,11 +2,11 @@
 
 import re
 
-from .api import API_NAME, as_kubelet
+from .api import API_NAME, Answer, as_kubelet
 from .errors import Refusal
 from .host import STATE_DIR, Host
 from .kubeadm import CRI_SOCKET, ENCRYPTION_DIR
-from .record import Record, load_record
+from .record import Record, is_member, load_record
 from .report import say, warn
 from .step import Spec
 from .steps.order import STEPS
@@ -17,6 +17,7 @@ _LEFTOVERS = (
     *(f"/etc/cni/net.d/{name}" for name in _CNI_FILES),
     *("/run/flannel", "/var/lib/cni", "/var/lib/etcd/member"),
 )
+_REMOVALS = f"{STATE_DIR}/removals"
 _CLUSTER_RULE = re.compile(r"KUBE-|FLANNEL-|CILIUM_|CNI-")
 
 
@@ -44,11 +45,27 @@ def reset(host: Host, request: Spec) -> None:
     say(host, f"{record.node}: reset")
 
 
+def finish_removal(host: Host, request: Spec) -> None:
+    """A node that was removed, and put back before its host was reset, joins like a new one."""
+    removals = request.get("removals", 0)
+    if removals <= int(host.read(_REMOVALS) or 0):
+        return
+    record = load_record(host)
+    if is_member(host, record) and _ask_for_node(host, record).status == 404:
+        say(host, "finish this node's removal, so that it can join again")
+        _reset_kubernetes(host)
+    host.write(_REMOVALS, str(removals))
+
+
+def _ask_for_node(host: Host, record: Record) -> Answer:
+    return as_kubelet(host, API_NAME).await_status(f"/api/v1/nodes/{record.node}", 200, 404, timeout=30)
+
+
 def _has_been_removed(host: Host, record: Record) -> bool:
     """Only the cluster can say that the node was drained and deleted."""
     if not host.exists("/etc/kubernetes/kubelet.conf"):
         return True
-    answer = as_kubelet(host, API_NAME).await_status(f"/api/v1/nodes/{record.node}", 200, 404, timeout=30)
+    answer = _ask_for_node(host, record)
     if answer.status == 200:
         raise Refusal(
             "it is still a node of the cluster, so it was not reset. Run `pulumi up` without --target."

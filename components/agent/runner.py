@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from functools import cached_property
 
-from . import skew
+from . import leavers, skew
 from .errors import Refusal
 from .host import Host
 from .reboot import reboot, stop_if_going_down
@@ -50,6 +50,8 @@ class Runner:
         stop_if_going_down(self.host, self.record)
         member = is_member(self.host, self.record)
         self._refuse(self.problems())
+        if self.host.exists(SPEC_PATH):
+            leavers.keep(self.host, stored_spec(self.host), self.spec)
         self._store(PREPARED_PATH, self.spec)
         if not member:
             self.converge()
@@ -103,6 +105,12 @@ class Runner:
             if step.section == section:
                 self._refuse(list(step.problems()))
                 self._apply(step)
+
+    def withdraw(self) -> None:
+        """Stop admitting the nodes that have been removed."""
+        leavers.forget(self.host)
+        for section in leavers.SECTIONS:
+            self.restore(section)
 
     def _prepare_member(self) -> None:
         disruptions = {step: self._disruptions(step) for step in self.steps}

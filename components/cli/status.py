@@ -15,6 +15,7 @@ def status(file: FileArgument = None, stack: StackOption = None, as_json: JsonOp
     # These take long to import, which `validate` must not pay for.
     from ..kube.client import ApiError
     from ..kube.usage import Cluster
+    from ..nodes.strays import strays
     from ..status import words
     from ..status.report import status_of
     from .console import show_table
@@ -22,7 +23,8 @@ def status(file: FileArgument = None, stack: StackOption = None, as_json: JsonOp
 
     project, cluster, trouble = Project(file, stack), None, []
     try:
-        cluster = Cluster(project.api())
+        cluster = Cluster(api := project.api())
+        trouble += [f"{stray.name}: {stray.found}. {stray.cure}" for stray in strays(api, project.settings)]
     except ApiError as error:
         trouble.append(f"{error}.")
     outcomes = project.ask(project.active, "vitals")

@@ -9,6 +9,8 @@ from .platform_defaults import GSHARE
 from .stack import Stack
 from .zfs import Zfs
 
+LOCAL_PATH_RELEASE = "local-path-provisioner"
+
 
 @dataclass(frozen=True)
 class Csi:

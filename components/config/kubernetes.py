@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from .addresses import is_host, url_of
 from .base import Section
@@ -105,6 +105,8 @@ class Kubernetes(Section):
     """Changes to the configuration of kubeadm, the kubelet and kube-proxy."""
     oidc: Oidc | None = None
     """Company login."""
+    admin_generation: Annotated[int, Field(ge=0)] = 0
+    """Raise it to withdraw every admin kubeconfig, and get a new one. It cannot be lowered."""
     audit_log: bool | None = None
     """Control planes record who did what. Default: with `oidc`."""
 

@@ -32,7 +32,7 @@ class Stack(Section):
     protect: bool = True
     """`pulumi destroy` is refused before it touches anything."""
     retire: list[Name] = []
-    """Control planes, storage nodes, and classes with volumes, that may leave."""
+    """Nodes and storage classes that may leave the file although work or data goes with them."""
     kubernetes: Kubernetes = Kubernetes()
     """Version, addresses and patches."""
     containerd: Containerd = Containerd()

@@ -1,7 +1,7 @@
 """The base of the components that put things into a running cluster."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,10 +26,12 @@ class Target:
     parent: pulumi.Resource
     prefix: str
     provider: k8s.Provider
-    after: tuple[pulumi.Resource, ...]
+    after: tuple[pulumi.Input[pulumi.Resource], ...]
     identity: pulumi.Resource | None
     """Objects go with this resource, so that a destroy needs no API."""
     release_hooks: pulumi.ResourceHookBinding | None = None
+    token_name: Callable[[str, str], pulumi.Input[str]] | None = None
+    """The name of an account's token Secret, from the account's namespace and name."""
 
 
 class Feature(pulumi.ComponentResource):
@@ -98,10 +100,9 @@ class Feature(pulumi.ComponentResource):
             opts=self.options(*after),
         )
 
-    def account_token(
-        self, name: str, namespace: str, generation: int, *after: pulumi.Resource
-    ) -> pulumi.Output[str]:
+    def account_token(self, name: str, namespace: str, *after: pulumi.Resource) -> pulumi.Output[str]:
         """A new service account's token, which works until its Secret is deleted."""
+        assert self._target.token_name, "only a cluster of ours has accounts"
         account = k8s.core.v1.ServiceAccount(
             self.named(f"account-{name}"),
             metadata={"name": name, "namespace": namespace},
@@ -110,7 +111,7 @@ class Feature(pulumi.ComponentResource):
         secret = k8s.core.v1.Secret(
             self.named(f"token-{name}"),
             metadata={
-                "name": f"{name}.{generation}",
+                "name": self._target.token_name(namespace, name),
                 "namespace": namespace,
                 "annotations": {"kubernetes.io/service-account.name": name},
             },

@@ -10,17 +10,23 @@ from pulumi_command import local, remote
 
 from ..agent.api import API_PORT
 from ..agent.record import digest
-from ..config.classes import reachable_classes, shared_classes
+from ..config.classes import reachable_classes
+from ..config.guards import lowered_guards
 from ..config.kubernetes import seconds
+from ..config.modes import MODE_LABEL, MODES, modes_in
 from ..config.stack import Stack
 from ..config.versions import BUSYBOX_IMAGE
-from ..kube.client import ApiClient, ApiError
+from . import presence
+from .access import Grants
 from .hooks import HostHooks
-from .local import task
+from .local import edit_stamp, task
 from .logins import Keyring
 from .member_spec import Additions, wanted_labels, wanted_taints
 from .node import Node, Shared
+from .outset import Outset
 from .pki import Identity
+from .roster import roster_request
+from .survey import Survey
 from .tokens import JoinTokens
 from .turns import Turns
 
@@ -35,6 +41,7 @@ class Fleet:
         prefix: str,
         parent: pulumi.Resource,
         additions: Mapping[str, Additions],
+        grants: Grants,
     ) -> None:
         self._stack, self._cluster, self._prefix, self._parent = stack, cluster, prefix, parent
         self._additions = additions
@@ -42,31 +49,57 @@ class Fleet:
         self._active_planes = [node for node in self._active if node.role == "control-plane"]
         self.endpoint = f"https://{stack.api_address}:{API_PORT}"
         self._open_tunnel()
+        if not pulumi.runtime.is_dry_run():
+            presence.announce(cluster, (node.name for node in stack.nodes))
 
+        settings = stack.model_dump(mode="json", exclude_defaults=True, exclude={"protect", "ssh", "retire"})
+        self._edit = edit_stamp(f"{prefix}edit", digest(settings), parent)
         self.identity = self._identity()
         text: pulumi.Output[str] = pulumi.Output.secret(self.identity.stdout)
         self._known = known = text.apply(Identity.parse)
         now, proxy_url = datetime.now(timezone.utc), stack.kubernetes.proxy_url
+        way_in = (cluster, self.endpoint, proxy_url, now)
         self.kubeconfig = known.apply(
-            lambda identity: identity.admin_kubeconfig(cluster, self.endpoint, proxy_url, now)
+            lambda identity: identity.admin_kubeconfig(*way_in, grants.admin_generation)
         )
+        own_kubeconfig = known.apply(lambda identity: identity.run_kubeconfig(*way_in))
 
         self.authority: pulumi.Output[str] = pulumi.Output.unsecret(
             known.apply(lambda identity: identity.files["ca.crt"])
         )
 
-        self._turns = Turns(stack, self.kubeconfig)
+        self._outset = Outset(stack, cluster, grants, own_kubeconfig)
+        self._turns = Turns(self._outset.found, own_kubeconfig)
         hooks = HostHooks(prefix, seconds(stack.maintenance.reboot_timeout))
-        tokens = JoinTokens(known, self.kubeconfig, founder=self._active_planes[0].name)
+        tokens = JoinTokens(known, own_kubeconfig, founder=self._active_planes[0].name)
         join_hooks = hooks.for_joins(tokens.arm, tokens.disarm, self._turns.give_up)
-        self._shared = Shared(stack, cluster, prefix, parent, known, hooks, join_hooks)
+        self._shared = Shared(stack, cluster, prefix, parent, known, hooks, join_hooks, self._outset.removals)
         self._nodes = {node.name: Node(node, additions[node.name], self._shared) for node in stack.nodes}
         self.control_planes: list[remote.Command] = []
         for node in stack.control_planes:
-            self._nodes[node.name].join(self._turns.for_control_plane(list(self.control_planes)))
+            self._nodes[node.name].join(pulumi.Output.from_input(list(self.control_planes)))
             if member := self._nodes[node.name].member:
                 self.control_planes.append(member)
-        _in_the_background(_warn_if_down(self.control_planes[-1], self.kubeconfig))
+        self._once_up = self._outset.once_up(self.control_planes)
+        self.api_is_open = self._once_up.apply(lambda _: list[pulumi.Resource](self.control_planes))
+        """What to wait for before `kubeconfig` is used."""
+        leaves = [node.leave for node in self._nodes.values()]
+        self._teardown(leaves)
+        self._roster = self._register_roster(leaves)
+
+    def token_name(self, namespace: str, account: str) -> pulumi.Output[str]:
+        return self._once_up.apply(lambda found: self._outset.token_name(found, namespace, account))
+
+    def after_last_jobs(self) -> pulumi.Output[pulumi.Resource]:
+        """What the GPU add-ons wait for: they keep serving a mode until its last node has been emptied."""
+        gone = set(MODES) - modes_in(self._stack)
+
+        def choose(found: Survey) -> pulumi.Resource:
+            busy = (entry.node for entry in found.leaving if entry.jobs or entry.machines)
+            is_needed = any(node["metadata"]["labels"].get(MODE_LABEL) in gone for node in busy)
+            return self._roster if is_needed else self.control_planes[-1]
+
+        return self._outset.found.apply(choose)
 
     def private_key(self, purpose: str, node: str) -> pulumi.Output[str]:
         return self._known.apply(lambda identity: identity.ssh_key(purpose, node)[0])
@@ -77,7 +110,7 @@ class Fleet:
 
     def await_own_network(self) -> local.Command:
         """With `cni: none`, add-ons would wait out their time for pods that cannot start."""
-        return self._task("own-network", {}, {"kubeconfig": self.kubeconfig}, self.control_planes)
+        return self._task("own-network", {}, {"kubeconfig": self.kubeconfig}, self.api_is_open)
 
     def add_workers(
         self, needed_by_mode: Mapping[str, Sequence[pulumi.Resource]], add_ons: Sequence[pulumi.Resource]
@@ -91,23 +124,18 @@ class Fleet:
                 parent=self._parent, depends_on=add_ons, protect=self._stack.protect or None
             ),
         )
-        guard.register_outputs({})
+        guard.register_outputs({"lowered": lowered_guards(self._stack)})
         for node in self._stack.nodes:
             if node.role != "control-plane":
                 after = [*self.control_planes, *needed_by_mode.get(node.mode or "", ())]
                 self._nodes[node.name].join(self._turns.for_worker(node.name, after, guard, self._member))
-        leaves = [node.leave for node in self._nodes.values()]
-        self._teardown(leaves)
-        self._roster = self._register_roster(leaves)
+        self._withdrawals = [step for node in self._nodes.values() for step in node.finish(self._roster)]
         members = [node.member for node in self._nodes.values() if node.member]
         settings = [resource for needed in needed_by_mode.values() for resource in needed]
         self._labels = self._register_labels([*members, *settings])
 
     def verify(self, after: Sequence[pulumi.Resource]) -> None:
         """The last step of an `up`, and so the first of a destroy, which `protect` stops there."""
-        settings = self._stack.model_dump(
-            mode="json", exclude_defaults=True, exclude={"protect", "ssh", "retire"}
-        )
         request = {
             "nodes": {
                 node.name: {} if node.pool.hold else self._additions[node.name].promised
@@ -119,10 +147,9 @@ class Fleet:
                 "image": BUSYBOX_IMAGE,
             },
             "classes": reachable_classes(self._stack),
-            "settings": digest(settings),
         }
         protect = self._stack.protect or None
-        after = [self._roster, self._labels, *after]
+        after = [self._roster, self._labels, *self._withdrawals, *after]
         verified = self._task("verify", request, {"kubeconfig": self.kubeconfig}, after, protect=protect)
         if not pulumi.runtime.is_dry_run():
             _in_the_background(_stop_unless_run(verified))
@@ -148,7 +175,7 @@ class Fleet:
         )
 
     def _teardown(self, leaves: Sequence[pulumi.Resource]) -> None:
-        """Deleted only by a destroy, and before the leaves, which would refuse to reset a member."""
+        """It resets the hosts only where no program declares the cluster, so never for a replacement."""
         keyring = Keyring()
         hosts = {node.name: keyring.describe(node.login) for node in self._stack.nodes}
         task(
@@ -163,28 +190,13 @@ class Fleet:
 
     def _register_roster(self, leaves: Sequence[pulumi.Resource]) -> local.Command:
         keyring = Keyring()
-        request = {
-            "nodes": {
-                node.name: {
-                    "address": node.address,
-                    "ssh": f"{node.login.host}:{node.login.port}",
-                    "parked": node.parked,
-                }
-                for node in self._stack.nodes
-            },
-            "retire": sorted(self._stack.retire),
-            "version": self._stack.kubernetes.version,  # An upgrade writes kube-proxy's DaemonSet anew.
-            "classes": [csi.storage_class for csi in shared_classes(self._stack)],
-            "drainSeconds": seconds(self._stack.maintenance.drain_timeout),
-            "evictJobs": self._stack.maintenance.evict_jobs,
-            "hosts": self._logins(keyring),
-        }
+        request = roster_request(self._stack) | {"hosts": self._logins(keyring)}
         secrets = {"keys": keyring.keys, "kubeconfig": self.kubeconfig}
-        after = [*self.control_planes, *leaves]
+        after = self.api_is_open.apply(lambda control_planes: [*control_planes, *leaves])
         opts = pulumi.ResourceOptions(
             parent=self._parent, depends_on=after, hooks=self._shared.hooks.warnings
         )
-        return task(f"{self._prefix}roster", request, secrets, opts, create="roster")
+        return task(f"{self._prefix}roster", request, secrets, opts, self._edit, create="roster")
 
     def _register_labels(self, after: Sequence[pulumi.Resource]) -> local.Command:
         request = {
@@ -204,11 +216,11 @@ class Fleet:
         name: str,
         request: Mapping[str, Any],
         secrets: Mapping[str, pulumi.Input[Any]],
-        after: Sequence[pulumi.Resource],
+        after: pulumi.Input[Sequence[pulumi.Resource]],
         protect: bool | None = None,
     ) -> local.Command:
         opts = pulumi.ResourceOptions(parent=self._parent, depends_on=after, protect=protect)
-        return task(self._prefix + name, request, secrets, opts, create=name)
+        return task(self._prefix + name, request, secrets, opts, self._edit, create=name)
 
     def _logins(self, keyring: Keyring) -> dict[str, Any]:
         return {node.name: keyring.describe(node.login) for node in self._active_planes}
@@ -236,16 +248,4 @@ async def _stop_unless_run(last: local.Command) -> None:
     if not await last.stdout.is_known():
         raise pulumi.RunError(
             "A step did not run, so the cluster is not verified and nothing more is removed."
-        )
-
-
-async def _warn_if_down(joined: remote.Command, secret: pulumi.Output[str]) -> None:
-    """An `up` with nothing to change would otherwise say nothing of it."""
-    if not await joined.stdout.is_known() or not (kubeconfig := await secret.future()):
-        return
-    try:
-        await asyncio.to_thread(ApiClient(kubeconfig, patience=0, timeout=5).get, "/readyz")
-    except ApiError as error:
-        pulumi.log.warn(
-            f"The control plane is not ready: {error}. Nothing is reset. See docs/troubleshooting.md."
         )

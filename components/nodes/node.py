@@ -1,11 +1,12 @@
 """One node of any role. Its type and its children's names are in users' state."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import pulumi
 from pulumi_command import remote
 
+from ..agent import leavers
 from ..config import inventory
 from ..config.stack import Stack
 from .hooks import HostHooks
@@ -28,6 +29,7 @@ class Shared:
     identity: pulumi.Output[Identity]
     hooks: HostHooks
     join_hooks: pulumi.ResourceHookBinding
+    removals: Callable[[str], pulumi.Output[int]]
 
 
 class Node(pulumi.ComponentResource):
@@ -49,7 +51,7 @@ class Node(pulumi.ComponentResource):
         )
         self.member: remote.Command | None = None
         self.host: Preparation | None = None
-        self._hooks = shared.join_hooks
+        self._shared, self._admits_others = shared, False
         if not node.parked:
             spec = host_spec(shared.stack, shared.cluster, node, additions.host_sections)
             secrets = shared.identity.apply(
@@ -64,10 +66,19 @@ class Node(pulumi.ComponentResource):
                     },
                 }
             )
-            self.host = Preparation(name, node.login, spec, secrets, shared.hooks, self)
+            removals = shared.removals(node.name)
+            self.host = Preparation(name, node.login, spec, secrets, shared.hooks, self, removals)
+            self._admits_others = bool(leavers.lists_of(spec))
             self._request = as_request(member_spec(shared.stack, node, additions, spec))
 
     def join(self, after: pulumi.Output[Sequence[pulumi.Resource]]) -> None:
         if self.host:
-            self.member = self.host.member(self._request, after, self._hooks)
+            self.member = self.host.member(self._request, after, self._shared.join_hooks)
+
+    def finish(self, roster: pulumi.Resource) -> list[pulumi.Resource]:
+        """Registers what must wait until the nodes that left the file are gone."""
+        last: list[pulumi.Resource] = []
+        if self.host and self.member and self._admits_others:
+            last.append(self.host.withdraw([roster, self.member], self._shared.hooks.binding))
         self.register_outputs({})
+        return last

@@ -22,6 +22,8 @@ from ..kube.kubeconfig import Api, as_data
 IDENTITY_FILES = [*PKI_FILES, "encryption.key"]
 RENEWAL_PERIOD = timedelta(days=180)
 _AUTHORITIES = {"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd-ca": "etcd-ca"}
+KUBEADM_ADMINS = "kubeadm:cluster-admins"
+_LONGEST_RUN = timedelta(days=30)
 _CLOCK_SLACK = timedelta(minutes=5)
 _EPOCH = datetime(2020, 1, 1, tzinfo=timezone.utc)
 
@@ -68,33 +70,62 @@ class Identity:
             "not-before": str(int(self._certificate.not_valid_before_utc.timestamp())),
         }
 
-    def admin_kubeconfig(self, name: str, server: str, proxy_url: str | None, now: datetime) -> str:
+    def admin_kubeconfig(
+        self, name: str, server: str, proxy_url: str | None, now: datetime, generation: int = 0
+    ) -> str:
         """The same text throughout a renewal period, and valid for two more."""
         period = (now - _EPOCH) // RENEWAL_PERIOD
-        key = self._derive_key(f"admin key {period}")
-        subject = [
-            x509.NameAttribute(NameOID.ORGANIZATION_NAME, "kubeadm:cluster-admins"),
-            x509.NameAttribute(NameOID.COMMON_NAME, "gpucluster-admin"),
-        ]
+        issue = f"{period} of generation {generation}" if generation else str(period)
+        start = _EPOCH + period * RENEWAL_PERIOD
+        user = self._client(
+            admin_user(generation),
+            None if generation else KUBEADM_ADMINS,
+            self._derive_key(f"admin key {issue}"),
+            int.from_bytes(self._derive(f"admin serial {issue}")[:16], "big"),
+            (start - timedelta(days=1), start + 3 * RENEWAL_PERIOD),
+        )
+        return Api(name, server, self.files["ca.crt"], proxy_url).kubeconfig("admin", user)
+
+    def run_kubeconfig(self, name: str, server: str, proxy_url: str | None, now: datetime) -> str:
+        """For the program itself, which withdraws and grants the admin's rights. It is never stored."""
+        user = self._client(
+            "gpucluster-run",
+            "system:masters",
+            ec.generate_private_key(ec.SECP256R1()),
+            x509.random_serial_number(),
+            (now - timedelta(days=1), now + _LONGEST_RUN),
+        )
+        return Api(name, server, self.files["ca.crt"], proxy_url).kubeconfig("run", user)
+
+    @cached_property
+    def _signer(self) -> rsa.RSAPrivateKey:
         signer = serialization.load_pem_private_key(self.files["ca.key"].encode(), None)
         assert isinstance(signer, rsa.RSAPrivateKey)
-        start = _EPOCH + period * RENEWAL_PERIOD
+        return signer
+
+    def _client(
+        self,
+        user: str,
+        group: str | None,
+        key: ec.EllipticCurvePrivateKey,
+        serial: int,
+        validity: tuple[datetime, datetime],
+    ) -> dict[str, str]:
+        groups = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group)] if group else []
+        subject = x509.Name([*groups, x509.NameAttribute(NameOID.COMMON_NAME, user)])
+        issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._signer.public_key())
         certificate = (
-            x509.CertificateBuilder(self._certificate.subject, x509.Name(subject), key.public_key())
-            .serial_number(int.from_bytes(self._derive(f"admin serial {period}")[:16], "big"))
-            .not_valid_before(start - timedelta(days=1))
-            .not_valid_after(start + 3 * RENEWAL_PERIOD)
+            x509.CertificateBuilder(self._certificate.subject, subject, key.public_key(), serial)
+            .not_valid_before(validity[0])
+            .not_valid_after(validity[1])
             .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH]), critical=False)
-            .add_extension(
-                x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False
-            )
-            .sign(signer, hashes.SHA256())
+            .add_extension(issuer, critical=False)
+            .sign(self._signer, hashes.SHA256())
         )
-        user = {
+        return {
             "client-certificate-data": as_data(certificate.public_bytes(serialization.Encoding.PEM).decode()),
             "client-key-data": as_data(_key_pem(key)),
         }
-        return Api(name, server, self.files["ca.crt"], proxy_url).kubeconfig("admin", user)
 
     def ssh_key(self, purpose: str, node: str) -> tuple[str, str]:
         """A private and a public key, the same for the cluster's life, and after a lost state."""
@@ -109,6 +140,10 @@ class Identity:
 
     def _derive(self, purpose: str) -> bytes:
         return hmac.digest(self.files["ca.key"].encode(), purpose.encode(), hashlib.sha256)
+
+
+def admin_user(generation: int) -> str:
+    return f"gpucluster-admin-{generation}" if generation else "gpucluster-admin"
 
 
 def _authority(common_name: str, key: rsa.RSAPrivateKey, now: datetime) -> str:

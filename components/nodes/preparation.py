@@ -22,6 +22,7 @@ class Preparation:
 
     `spec` has `cluster`, `node` (`name`, `address`, `role`, `generation`, `mayReboot`) and one section
     for each step that is to run. `secrets` has `authority`, the CA's fingerprint, and `files`, by name.
+    `removals` is how often the cluster has removed a node of this name, each of which makes it a new one.
     """
 
     def __init__(
@@ -32,6 +33,7 @@ class Preparation:
         secrets: pulumi.Input[Mapping[str, Any]],
         hooks: HostHooks,
         parent: pulumi.Resource | None = None,
+        removals: pulumi.Input[int] = 0,
     ) -> None:
         self._name, self._parent = name, parent
         self._connection = _connection(login)
@@ -44,7 +46,8 @@ class Preparation:
             login.port,
             login.user,
         ]
-        self._agent = f"{COPY_PREFIX}{digest(place)}.pyz"
+        times: pulumi.Output[int] = pulumi.Output.from_input(removals)
+        self._agent = times.apply(lambda known: f"{COPY_PREFIX}{digest([*place, known])}.pyz")
         copy = remote.CopyToRemote(
             f"{name}-agent",
             connection=self._connection,
@@ -52,9 +55,9 @@ class Preparation:
             remote_path=self._agent,
             opts=pulumi.ResourceOptions(parent=parent, hooks=hooks.binding),
         )
-        owner = {"cluster": spec["cluster"], "node": spec["node"]["name"]}
-        claim = pulumi.Output.secret(secrets).apply(
-            lambda known: json.dumps(owner | dict(known), sort_keys=True)
+        self._owner = owner = {"cluster": spec["cluster"], "node": spec["node"]["name"]}
+        claim = pulumi.Output.all(pulumi.Output.secret(secrets), times).apply(
+            lambda known: json.dumps(owner | dict(known[0]) | {"removals": known[1]}, sort_keys=True)
         )
         claimed = self._command("secrets", claim, [copy], hooks.binding)
         self.prepared = self._command("prepare", as_request(spec), [claimed], hooks.binding)
@@ -68,6 +71,11 @@ class Preparation:
             "member", request, after.apply(lambda known: [self.prepared, *known]), hooks, last_run
         )
 
+    def withdraw(self, after: Sequence[pulumi.Resource], hooks: pulumi.ResourceHookBinding) -> remote.Command:
+        """Closes the host's exports and tunnels to the nodes that have left."""
+        last_run = self.prepared.stdout.apply(lambda output: f" {digest(output)}")
+        return self._command("withdraw", as_request(self._owner), after, hooks, last_run)
+
     def _command(
         self,
         action: str,
@@ -80,7 +88,7 @@ class Preparation:
         return remote.Command(
             f"{self._name}-{action}",
             connection=self._connection,
-            create=pulumi.Output.concat(f"python3 {self._agent} {action}", argument),
+            create=pulumi.Output.concat("python3 ", self._agent, f" {action}", argument),
             stdin=request,
             # A stock sshd accepts no variables.
             add_previous_output_in_env=False,

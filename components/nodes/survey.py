@@ -1,8 +1,10 @@
 """One look at the running cluster, before a run changes it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+
+import yaml
 
 from ..agent import skew
 from ..agent.runner import KUBELET_SKEW
@@ -11,8 +13,14 @@ from ..config.modes import MODES, modes_in
 from ..config.stack import Stack
 from ..config.versions import minor_of
 from ..kube.client import ApiClient, ApiError
+from .access import Access, Grants, read_access
+from .departures import Departure, class_objections, departures, node_objections
 from .names import ROLE_LABEL
+from .removed import Removal
+from .removed import read as read_removed
+from .roster import roster_request
 
+_KUBEADM = "/api/v1/namespaces/kube-system/configmaps/kubeadm-config"
 _KUBEVIRT = "/apis/kubevirt.io/v1/namespaces/kubevirt/kubevirts/kubevirt"
 
 
@@ -25,22 +33,51 @@ class Survey:
     """The version on each Node."""
     kubevirt: str | None = None
     out_of_service: tuple[str, ...] = ()
+    cluster_name: str | None = None
+    leaving: Sequence[Departure] = ()
+    losses: Sequence[str] = ()
+    """Why what has left the file may not go."""
+    removed: Mapping[str, Removal] = field(default_factory=dict)
+    access: Access = field(default_factory=Access)
+    trouble: str | None = "it has not been asked"
+
+    @property
+    def answered(self) -> bool:
+        return self.trouble is None
 
 
-def survey(kubeconfig: str) -> Survey:
-    api = ApiClient(kubeconfig, patience=0, timeout=5)
+def survey(api: ApiClient, stack: Stack, grants: Grants) -> Survey:
+    roster = roster_request(stack)
     try:
         version = api.get("/version")["gitVersion"]
-        nodes = api.get("/api/v1/nodes", labelSelector=ROLE_LABEL, resourceVersion="0")["items"]
+        nodes = api.get("/api/v1/nodes", labelSelector=ROLE_LABEL)["items"]
         slots, kubevirt = api.find(SLOTS_PATH) or {}, api.find(_KUBEVIRT) or {}
-    except ApiError:
-        return Survey()
-    return Survey(
-        _plain(version),
-        {node["metadata"]["name"]: _plain(node["status"]["nodeInfo"]["kubeletVersion"]) for node in nodes},
-        kubevirt.get("status", {}).get("observedKubeVirtVersion"),
-        tuple(parse_slots(slots)),
-    )
+        kubeadm, leaving = api.find(_KUBEADM), departures(api, nodes, roster)
+        return Survey(
+            _plain(version),
+            {
+                node["metadata"]["name"]: _plain(node["status"]["nodeInfo"]["kubeletVersion"])
+                for node in nodes
+            },
+            kubevirt.get("status", {}).get("observedKubeVirtVersion"),
+            tuple(parse_slots(slots)),
+            kubeadm and yaml.safe_load(kubeadm["data"]["ClusterConfiguration"]).get("clusterName"),
+            leaving,
+            [*node_objections(leaving, roster), *class_objections(api, roster)],
+            read_removed(api),
+            read_access(api, grants),
+            trouble=None,
+        )
+    except ApiError as error:
+        return Survey(trouble=str(error))
+
+
+def rename_objection(cluster: str, found: Survey) -> Iterator[str]:
+    if found.cluster_name not in (None, cluster):
+        yield (
+            f'name: the cluster is called "{found.cluster_name}", which its hosts record, and the stack now '
+            f'calls it "{cluster}". Put `gpucluster:name: {found.cluster_name}` into the stack file.'
+        )
 
 
 def _plain(version: str) -> str:
@@ -48,6 +85,7 @@ def _plain(version: str) -> str:
 
 
 def objections(stack: Stack, found: Survey) -> Iterator[str]:
+    yield from found.losses
     wanted = stack.kubernetes.version
     if found.api_version and (objection := skew.objection("Kubernetes", found.api_version, wanted)):
         yield f"kubernetes.version: {objection}"

@@ -35,6 +35,8 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
     changes: int = 0
     """Pulumi's count of resources."""
+    lowered: list[str] = field(default_factory=list)
+    """The guards that this run lowers."""
 
     @property
     def disrupts(self) -> bool:

@@ -28,6 +28,9 @@ def add_object(plan: Plan, step: Step) -> None:
         restarts = kind in _RUN_PODS
         details = keys if kind in _KEYS_ONLY else described(old, new)
         plan.objects.append(Item(subject, "changes", [RESTART] if restarts else [], details, restarts))
+    elif new.get("type", old.get("type")) == "kubernetes.io/service-account-token":
+        action = "is WITHDRAWN, and a new one is made" if new else "is WITHDRAWN"
+        plan.removed.append(Item(f"the kubeconfig of {step.name.removeprefix('token-')}", action))
     elif step.operation == "replace":
         plan.removed.append(Item(subject, "is DELETED and made anew", disrupts=kind in _RUN_PODS))
     elif step.old.get("retainOnDelete"):

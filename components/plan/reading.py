@@ -1,15 +1,16 @@
 """From a preview to a plan."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..additions import additions_to
+from ..config.guards import lowered_guards
 from ..config.stack import Stack
 from .model import DRAIN, Plan
 from .nodes import add_nodes
 from .objects import add_object
-from .preview import steps_of
+from .preview import Step, steps_of
 
 CARDS = "GPU cards"
 
@@ -23,6 +24,7 @@ def plan_of(name: str, stack: Stack, preview: Mapping[str, Any]) -> Plan:
     for step in sorted(steps, key=lambda step: (step.type, step.name)):
         if step.type.startswith("kubernetes:") and step.operation != "same":
             add_object(plan, step)
+    _add_guards(plan, stack, steps)
     plan.capacity = _capacity(stack, before)
     plan.gpus_out_at_once = _out_at_once(stack, plan)
     plan.warnings = messages(preview, "warning")
@@ -32,6 +34,15 @@ def plan_of(name: str, stack: Stack, preview: Mapping[str, Any]) -> Plan:
 def messages(preview: Mapping[str, Any], *severities: str) -> list[str]:
     found = (entry for entry in preview.get("diagnostics") or () if entry.get("severity") in severities)
     return list(dict.fromkeys(entry["message"].strip().removeprefix("warning: ") for entry in found))
+
+
+def _add_guards(plan: Plan, stack: Stack, steps: Sequence[Step]) -> None:
+    """Pulumi counts neither an option such as `protect` nor a component's outputs as a change."""
+    states = (step.old for step in steps if step.type == "gpucluster:nodes:Protection")
+    before = (next(states, {}).get("outputs") or {}).get("lowered") or []
+    after = lowered_guards(stack)
+    plan.lowered = [guard for guard in after if guard not in before]
+    plan.changes += before != after
 
 
 def _capacity(stack: Stack, before: Mapping[str, Any]) -> dict[str, tuple[int, int]]:

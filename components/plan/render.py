@@ -45,6 +45,7 @@ def _verdict(plan: Plan) -> str:
         return "nothing changes."
     findings = {
         "will be refused": plan.refused,
+        "lowers a guard": plan.lowered,
         "removes something": plan.removed,
         "disrupts work": plan.disrupts,
     }
@@ -53,6 +54,7 @@ def _verdict(plan: Plan) -> str:
 
 
 def _lines(plan: Plan, quote: Quote) -> Iterator[Line]:
+    yield from _section("GUARDS LOWERED", [quote(text) for text in plan.lowered])
     yield from _items("REMOVED", plan.removed, quote)
     yield from _section("`pulumi up` WILL STOP AT", [quote(text) for text in plan.refused])
     yield from _items("Nodes", plan.nodes, quote)

@@ -37,7 +37,7 @@ def manager_rules(stack: Stack) -> list[Any]:
 class CosmicAcManager(Feature):
     def __init__(self, stack: Stack, target: Target) -> None:
         super().__init__("gpucluster:platforms:CosmicAcManager", "cosmicac", target)
-        self.token = self.account_token(ACCOUNT, "kube-system", stack.cosmicac.generation)
+        self.token = self.account_token(ACCOUNT, "kube-system")
         role = k8s.rbac.v1.ClusterRole(
             self.named(ROLE), metadata={"name": ROLE}, rules=manager_rules(stack), opts=self.options()
         )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..config.classes import default_class, local_class
+from ..config.classes import LOCAL_PATH_RELEASE, default_class, local_class
 from ..config.stack import Stack
 from ..config.versions import BUSYBOX_IMAGE
 from ..kube.addon import Chart, chart_for, controller_tolerations
@@ -20,7 +20,7 @@ def local_path_chart(stack: Stack) -> Chart:
     }
     if folder := stack.storage.local_path_folder:
         values["nodePathMap"] = [{"node": "DEFAULT_PATH_FOR_NON_LISTED_NODES", "paths": [folder]}]
-    return chart_for(stack, "localPath", "local-path-provisioner", NAMESPACE, values)
+    return chart_for(stack, "localPath", LOCAL_PATH_RELEASE, NAMESPACE, values)
 
 
 class LocalPath(Feature):

@@ -9,6 +9,7 @@ from ..config.offers import gpu_pools
 from ..config.stack import Stack
 from ..kube.client import ApiClient, ApiError
 from ..kube.usage import Cluster
+from ..nodes.strays import strays
 from .gpu_work import PoolWork
 from .nccl_work import try_nccl
 from .network_work import try_load_balancer, try_names
@@ -35,6 +36,8 @@ def run(
     try:
         cluster = Cluster(api)
         yield from check_nodes(stack, cluster)
+        for stray in strays(api, stack):
+            yield Check("node", stray.name).failed(stray.found, stray.cure, "gpucluster plan")
         yield from check_add_ons(api, state, {node.name for node in stack.nodes if node.parked})
         yield from check_operators(api, stack)
         classes = [*filter(None, [local_class(stack)]), *(csi.storage_class for csi in shared_classes(stack))]

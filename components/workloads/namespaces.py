@@ -8,11 +8,11 @@ import pulumi_kubernetes as k8s
 
 from ..config.namespaces import POD_SECURITY_LABEL, PullCredentials, Quota
 from ..config.stack import Stack
-from ..config.teams import ACCOUNTS_NAMESPACE, LOGIN_PREFIX, has_bootstrap, pod_security
+from ..config.teams import ACCOUNTS_NAMESPACE, has_bootstrap, pod_security
 from ..kube import rights
 from ..kube.addon import SITE_CONFIG
 from ..kube.feature import Feature, Target, mark_secrets
-from . import bootstrap, pull_secrets, quotas
+from . import bootstrap, members, pull_secrets, quotas
 from .isolation import TEAM_LABEL, isolation_policy
 from .site import site_files
 
@@ -26,9 +26,9 @@ class Workloads(Feature):
         if (oidc := stack.kubernetes.oidc) and oidc.admin_groups:
             k8s.rbac.v1.ClusterRoleBinding(
                 self.named("admin-groups"),
-                metadata={"name": "gpucluster-admins"},
+                metadata={"name": members.ADMINS_BINDING},
                 role_ref=rights.cluster_role("cluster-admin"),
-                subjects=rights.people("Group", oidc.admin_groups, LOGIN_PREFIX),
+                subjects=members.admins(stack),
                 opts=self.options(),
             )
         self._priority_classes()
@@ -84,21 +84,14 @@ class Workloads(Feature):
 
     def _access(self, name: str, accounts: pulumi.Resource, limits: list[pulumi.Resource]) -> None:
         """Nobody gets in before the limits are there."""
-        settings = self._stack.namespaces[name]
-        prefix = LOGIN_PREFIX if self._stack.kubernetes.oidc else ""
-        self.tokens[name] = self.account_token(name, ACCOUNTS_NAMESPACE, settings.generation, accounts)
-        subjects = [
-            rights.account(name, ACCOUNTS_NAMESPACE),
-            *rights.people("User", settings.members.users, prefix),
-            *rights.people("Group", settings.members.groups, prefix),
-        ]
+        self.tokens[name] = self.account_token(name, ACCOUNTS_NAMESPACE, accounts)
         self._add(
             k8s.rbac.v1.RoleBinding,
             name,
-            "members",
+            members.TEAM_BINDING,
             *limits,
             role_ref=rights.cluster_role("edit"),
-            subjects=subjects,
+            subjects=members.of_team(self._stack, name),
         )
 
     def _pull_secrets(self, name: str, login: PullCredentials) -> None:

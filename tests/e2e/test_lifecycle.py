@@ -129,7 +129,7 @@ def test_a_bad_worker_does_not_cost_a_good_one_and_neither_touches_the_rest(clus
     touched = {name for name in cluster.planned() if not name.startswith("cpu-")}
     failed = cluster.up("--continue-on-error", check=False)
 
-    assert touched == {"roster", "labels", "teardown", "verify"}
+    assert touched == {"edit", "roster", "labels", "teardown", "verify"}
     assert failed.returncode != 0
     assert "cpu-2: no interface of this host has the address" in failed.stdout
     assert "Traceback" not in failed.stdout
@@ -181,9 +181,7 @@ def test_a_renamed_node_is_refused_and_not_reset(cluster, lab, settings):
     failed = apply(cluster, renamed, "--continue-on-error", check=False)
 
     assert failed.returncode != 0
-    assert 'this host is already the node "cpu-1"' in failed.stdout
     assert 'its host is back as "other-name"' in failed.stdout
-    assert "nothing more is removed" in failed.stdout
     assert "integrity" not in failed.stdout and "Traceback" not in failed.stdout
     apply(cluster, settings)
     assert pulse(cluster, "cpu-1") == before
@@ -204,8 +202,13 @@ def test_a_host_of_another_cluster_is_refused_and_survives_that_stacks_destroy(c
 
 def test_a_worker_taken_out_is_drained_within_its_budget_then_reset_and_deleted(cluster, lab, settings):
     budget = {"minAvailable": 1, "selector": {"matchLabels": {"app": "guarded"}}}
+    template = pod("guarded", "sleep 3600", nodeSelector={"kubernetes.io/hostname": "cpu-2"})
+    replicas = {
+        "selector": budget["selector"],
+        "template": {key: template[key] for key in ("metadata", "spec")},
+    }
     cluster.apply(
-        pod("guarded", "sleep 3600", nodeName="cpu-2"),
+        {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "guarded"}, "spec": replicas},
         {
             "apiVersion": "policy/v1",
             "kind": "PodDisruptionBudget",
@@ -213,7 +216,7 @@ def test_a_worker_taken_out_is_drained_within_its_budget_then_reset_and_deleted(
             "spec": budget,
         },
     )
-    settle(cluster)
+    cluster.kubectl("rollout", "status", "deployment/guarded")
     del settings["pools"]["cpu"]["nodes"]["cpu-2"]
 
     held = apply(cluster, settings | {"maintenance": {"drainTimeout": "3s"}}, check=False)
@@ -228,6 +231,7 @@ def test_a_worker_taken_out_is_drained_within_its_budget_then_reset_and_deleted(
     assert not is_joined(lab.hosts["cpu-2"])
     assert "RUNNING" not in lab.hosts["cpu-2"].run("ctr -n k8s.io tasks list").stdout
     assert cluster.planned() == {}
+    cluster.kubectl("delete", "deployment", "guarded")
     lab.hosts["cpu-2"].kill()
 
 

@@ -38,8 +38,7 @@ class Engine(pulumi.runtime.Mocks):
         return sorted(f"{'$'.join(types)}::{resource._name}" for resource, types in self.types.items())
 
     def _after(self, name):
-        after = self.options[name].depends_on or []
-        return after._data.result().value if isinstance(after, pulumi.Output) else after
+        return map(_resolved, _resolved(self.options[name].depends_on or []))
 
     def waits_for(self, name):
         found, pending = set(), {name}
@@ -47,6 +46,10 @@ class Engine(pulumi.runtime.Mocks):
             pending = {after._name for key in pending for after in self._after(key)} - found
             found |= pending
         return found
+
+
+def _resolved(value):
+    return value._data.result().value if isinstance(value, pulumi.Output) else value
 
 
 def example(name):

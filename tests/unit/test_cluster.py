@@ -5,6 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from components.config.modes import MODE_LABEL
+from components.nodes import outset
+from components.nodes.departures import Departure
+from components.nodes.survey import Survey
+
 from .engine import NAMES, example, run
 from .pinned import assert_lines, assert_yaml
 
@@ -42,7 +47,7 @@ def test_a_new_worker_changes_only_the_lists_that_name_it():
         return json.dumps(inputs, default=lambda asset: asset.path, sort_keys=True)
 
     changed = {key[0] for key in before if plain(before[key]) != plain(after[key])}
-    assert changed == {"roster", "labels", "teardown", "verify", "hami-node-config"}
+    assert changed == {"edit", "roster", "labels", "teardown", "verify", "hami-node-config"}
     assert len(after) - len(before) == 6
 
 
@@ -70,3 +75,19 @@ def test_a_destroy_meets_protection_before_any_add_on_even_if_no_worker_joined()
         "monitoring",
         *("pod-network", "workloads", "local-path", "container-gpus", "virtual-machines"),
     }
+
+
+def test_exports_are_withdrawn_only_after_the_removal_and_before_the_run_is_verified():
+    engine = run(example("storage-network"))
+    withdrawals = {name for name in engine.options if name.endswith("-withdraw")}
+
+    assert "nas-1-withdraw" in withdrawals <= engine.waits_for("verify")
+    assert all("roster" in engine.waits_for(name) for name in withdrawals)
+
+
+@pytest.mark.parametrize(("mode", "waits"), [("passthrough", True), ("hami", False)])
+def test_the_add_ons_keep_serving_a_mode_until_its_last_node_is_empty(monkeypatch, mode, waits):
+    leaving = Departure({"metadata": {"name": "old", "labels": {MODE_LABEL: mode}}}, jobs=["team/job"])
+    monkeypatch.setattr(outset, "survey", lambda *_: Survey(leaving=[leaving], trouble=None))
+
+    assert ("roster" in run(example("hami")).waits_for("hami")) is waits

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from pulumi.runtime.rpc import is_rpc_secret, unwrap_rpc_secret
 
+from components.nodes.tasks import SECRETS_VARIABLE
+
 from .engine import NAMES, example, run
 from .pinned import assert_yaml
 
@@ -56,7 +58,8 @@ def commands_of(engine, kind):
         if "interpreter" in inputs:
             commands[name] |= sections.shortened(name, {"interpreter": inputs["interpreter"]})
         for variable, text in unwrap_rpc_secret(inputs.get("environment", {})).items():
-            commands[name][variable] = sorted(json.loads(unwrap_rpc_secret(text)))
+            is_secrets = variable == SECRETS_VARIABLE
+            commands[name][variable] = sorted(json.loads(unwrap_rpc_secret(text))) if is_secrets else "..."
         if "stdin" in inputs:
             commands[name]["request"] = sections.shortened(name, request_of(inputs["stdin"]))
     return commands

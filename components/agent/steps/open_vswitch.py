@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from .. import apt, system
+from .. import apt, leavers, system
 from ..host import Host
 from ..in_use import InUse
 from ..step import Change, Finding, Note, Spec, Step
@@ -21,7 +21,7 @@ class OpenVswitch(Step):
     def problems(self) -> Iterator[str]:
         bridges, ports = _ours(self.host, "Bridge"), _ours(self.host, "Port")
         busy = InUse(self.host, self.spec["node"]["address"]).interfaces
-        wanted = {port for bridge in self.settings.values() for port in self._ports(bridge)}
+        wanted = {port for name in self.settings for port in self._ports(name)}
         for old in sorted(bridges - set(self.settings)):
             held = set(self.host.run(*_VSCTL, "list-ports", old).split())
             if held - ports and held & wanted:
@@ -46,7 +46,7 @@ class OpenVswitch(Step):
         host = self.host
         yield from apt.packages(host, ["openvswitch-switch"])
         yield from system.service(host, "openvswitch-switch")
-        wanted = {name: self._ports(bridge) for name, bridge in self.settings.items()}
+        wanted = {name: self._ports(name) for name in self.settings}
         yield from _surplus(host, wanted)
         bridges, present = _ours(host, "Bridge"), _ours(host, "Port")
         for name, ports in wanted.items():
@@ -67,11 +67,12 @@ class OpenVswitch(Step):
                 finding.apply()
         _remove_unit(host)
 
-    def _ports(self, bridge: Spec) -> dict[str, list[str]]:
+    def _ports(self, bridge_name: str) -> dict[str, list[str]]:
         """A port's name holds all its settings, so a change is a new port."""
+        bridge = self.settings[bridge_name]
         ports: dict[str, list[str]] = {bridge["uplink"]: []} if "uplink" in bridge else {}
         own = self.spec["node"]["address"]
-        for peer in bridge.get("peers", ()):
+        for peer in leavers.admitted(self.host, self.spec, f"bridge {bridge_name}"):
             name = f"vx{bridge['vxlan']}-{own}-{peer}"
             options = {"key": bridge["vxlan"], "local_ip": own, "remote_ip": peer}
             # Nothing passes from one protected port to another, so the full mesh has no loop.

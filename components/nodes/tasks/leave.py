@@ -1,16 +1,23 @@
 """Resets the host of a node that has left, or every host at a destroy. A dead host holds nothing up."""
 
+from ..presence import declared_nodes
 from ..ssh import AgentRefused, Unreachable
 from . import Request, TaskFailed
 from .hosts import ask_each, failures
 
 
 def leave(request: Request, secrets: Request) -> None:
-    _reset(request, secrets, whole_cluster=False)
+    """A node that is still in the file only had this resource replaced. A destroy has `teardown`."""
+    declared = declared_nodes(request["cluster"])
+    if declared is not None and set(declared).isdisjoint(request["hosts"]):
+        _reset(request, secrets, whole_cluster=False)
 
 
 def teardown(request: Request, secrets: Request) -> None:
-    _reset(request, secrets, whole_cluster=True)
+    if declared_nodes(request["cluster"]) is None:
+        _reset(request, secrets, whole_cluster=True)
+    else:
+        print("The program still declares this cluster, so no host is reset.")
 
 
 def _reset(request: Request, secrets: Request, whole_cluster: bool) -> None:

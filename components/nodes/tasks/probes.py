@@ -6,19 +6,19 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from ...kube.client import ApiClient
+from ..names import PROBE_LABEL
 from . import Request, TaskFailed
 
 _NAMESPACE = "/api/v1/namespaces/kube-system"
 _CLAIMS = f"{_NAMESPACE}/persistentvolumeclaims"
 _PATIENCE = 5 * 60
-_PROBE = "gpucluster.io/probe"
 
 
 def remove_leftovers(api: ApiClient) -> None:
     """Of a run that was killed."""
-    for pod in api.get(f"{_NAMESPACE}/pods", labelSelector=_PROBE)["items"]:
+    for pod in api.get(f"{_NAMESPACE}/pods", labelSelector=PROBE_LABEL)["items"]:
         api.delete(f"{_NAMESPACE}/pods/{pod['metadata']['name']}")
-    for claim in api.get(_CLAIMS, labelSelector=_PROBE)["items"]:
+    for claim in api.get(_CLAIMS, labelSelector=PROBE_LABEL)["items"]:
         remove_claim(api, claim)
 
 
@@ -94,7 +94,7 @@ def troubles(pods: Iterable[Request]) -> str:
 @contextmanager
 def _pod(api: ApiClient, container: Request, **spec: Any) -> Iterator[str]:
     pod = {
-        "metadata": {"generateName": f"gpucluster-{container['name']}-", "labels": {_PROBE: ""}},
+        "metadata": {"generateName": f"gpucluster-{container['name']}-", "labels": {PROBE_LABEL: ""}},
         "spec": {
             "restartPolicy": "Never",
             "activeDeadlineSeconds": _PATIENCE + 60,
@@ -119,7 +119,7 @@ def _claim(api: ApiClient, storage_class: str) -> Iterator[str]:
         "accessModes": ["ReadWriteOnce"],
         "resources": {"requests": {"storage": "64Mi"}},
     }
-    metadata = {"generateName": "gpucluster-volume-", "labels": {_PROBE: ""}}
+    metadata = {"generateName": "gpucluster-volume-", "labels": {PROBE_LABEL: ""}}
     name = api.post(_CLAIMS, {"metadata": metadata, "spec": spec})["metadata"]["name"]
     try:
         yield name

@@ -1,13 +1,16 @@
 """Removes the Nodes and etcd members that have left the stack file, and parks those that it parks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
-from ...agent.api import readiness
+from ...agent import pods
 from ...agent.report import WARNING_PREFIX
 from ...kube.client import ApiClient
-from ..names import PARKED_ANNOTATION, ROLE_LABEL, SSH_ANNOTATION
+from .. import removed
+from ..departures import Departure, class_objections, departures, node_objections, workloads_on
+from ..names import LEAVING_ANNOTATION, PARKED_ANNOTATION, ROLE_LABEL
 from . import Request, TaskFailed
-from .drain import drain
+from .drain import drain, is_silent
 
 _ON_EVERY_NODE = (
     "/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy",
@@ -18,75 +21,89 @@ _ON_EVERY_NODE = (
 def reconcile(request: Request, secrets: Request) -> None:
     api = ApiClient(secrets["kubeconfig"])
     present = api.get("/api/v1/nodes", labelSelector=ROLE_LABEL)["items"]
-    leaving = departures(present, request)
-    keep_classes_in_use(api, request)
-    parked = [node for node in present if request["nodes"].get(node["metadata"]["name"], {}).get("parked")]
-    for node in parked:
-        _park(api, node, request)
+    removed.admit(api, request["nodes"])
+    for node in present:
+        if node["metadata"]["name"] in request["nodes"]:
+            _call_off_departure(api, node)
+    leaving = _begin_departures(api, present, request)
+    parked = [node["metadata"]["name"] for node in present]
+    parked = [name for name in parked if request["nodes"].get(name, {}).get("parked")]
     _roll_past_parked_nodes(api, len(parked))
-    for node in leaving:
-        name = node["metadata"]["name"]
-        print(f"{name}: draining", flush=True)
-        drain(api, node, request["drainSeconds"], for_good=True)
-        if node["metadata"]["labels"][ROLE_LABEL] == "control-plane":
-            _remove_etcd_member(name, request["hosts"], secrets["keys"])
-        silent = readiness(api.get(f"/api/v1/nodes/{name}")) == "Unknown"
-        api.delete(f"/api/v1/nodes/{name}")
-        print(f"{name}: removed", flush=True)
-        if silent:
-            print(f"{WARNING_PREFIX}{name} was silent. Unless SSH can still reset it, reinstall it.")
+    # Empty nodes go first, so that they wait for nobody's job.
+    in_order = sorted(leaving, key=lambda departure: bool(departure.jobs or departure.machines))
+    _try_each(
+        [partial(_park, api, name, request) for name in parked]
+        + [partial(_remove, api, departure, request, secrets) for departure in in_order]
+    )
 
 
-def keep_classes_in_use(api: ApiClient, request: Request) -> None:
-    """Pulumi deletes last, so stopping here keeps a driver without which no volume can be unmounted."""
-    for driver in api.get("/apis/storage.k8s.io/v1/csidrivers")["items"]:
-        name = driver["metadata"]["name"].removeprefix("org.democratic-csi.")
-        release = driver["metadata"].get("annotations", {}).get("meta.helm.sh/release-name")
-        if release != f"csi-{name}" or name in (*request["classes"], *request["retire"]):
-            continue
-        volumes = api.get("/api/v1/persistentvolumes")["items"]
-        if any(
-            volume["spec"].get("csi", {}).get("driver") == f"org.democratic-csi.{name}" for volume in volumes
-        ):
-            raise TaskFailed(
-                f"The storage class {name} has left the file, and still has volumes. Put it back until "
-                "they are deleted, or list it under `retire`. Nothing was removed."
-            )
-
-
-def departures(present: Sequence[Request], request: Request) -> list[Request]:
-    """The Nodes to remove. If one of them may not go, none does."""
-    leaving = [node for node in present if node["metadata"]["name"] not in request["nodes"]]
-    objections = [objection for node in leaving if (objection := _objection(node, request))]
+def _begin_departures(api: ApiClient, present: Sequence[Request], request: Request) -> list[Departure]:
+    """Cordons the Nodes that leave. If one of them may not go, none does."""
+    leaving = departures(api, present, request)
+    objections = [*node_objections(leaving, request), *class_objections(api, request)]
+    if leaving and not objections:
+        for departure in leaving:
+            if not departure.node["spec"].get("unschedulable"):
+                _set_leaving(api, departure.name, True)
+        leaving = departures(api, present, request)  # A job may have come before the cordon.
+        if objections := node_objections(leaving, request):
+            for departure in leaving:
+                _call_off_departure(api, api.get(f"/api/v1/nodes/{departure.name}"))
     if objections:
-        raise TaskFailed("\n".join([*objections, "No node was drained or reset."]))
+        raise TaskFailed("\n".join([*objections, "No node was drained, and nothing was removed."]))
     return leaving
 
 
-def _objection(node: Request, request: Request) -> str | None:
-    name, role = node["metadata"]["name"], node["metadata"]["labels"][ROLE_LABEL]
-    addresses = {
-        entry["address"] for entry in node["status"].get("addresses", []) if entry["type"] == "InternalIP"
-    }
-    ssh = node["metadata"].get("annotations", {}).get(SSH_ANNOTATION)
-    # A new machine may get a dead one's address. The agent refuses a host that is only renamed.
-    replaced = name in request["retire"] and readiness(node) == "Unknown"
-    for other, entry in request["nodes"].items():
-        if not replaced and (entry["address"] in addresses or entry["ssh"] == ssh):
-            return (
-                f'{name} has left the file, but its host is back as "{other}", and a node cannot be renamed. '
-                "Put the old name back; or take the node out, run `pulumi up`, and add it under the new name."
-            )
-    if role != "worker" and name not in request["retire"]:
-        return f"{name} has left the file, and its role is {role}. Put it back, or list it under `retire`."
-    return None
+def _call_off_departure(api: ApiClient, node: Request) -> None:
+    """A node that someone else cordoned has no such note, and stays cordoned."""
+    if LEAVING_ANNOTATION in node["metadata"].get("annotations", {}):
+        _set_leaving(api, node["metadata"]["name"], None)
 
 
-def _park(api: ApiClient, node: Request, request: Request) -> None:
+def _set_leaving(api: ApiClient, name: str, leaving: bool | None) -> None:
+    notes = {LEAVING_ANNOTATION: "true" if leaving else None}
+    api.patch(
+        f"/api/v1/nodes/{name}", {"metadata": {"annotations": notes}, "spec": {"unschedulable": leaving}}
+    )
+
+
+def _try_each(actions: Sequence[Callable[[], None]]) -> None:
+    """One node that cannot be emptied holds up no other."""
+    failures = []
+    for action in actions:
+        try:
+            action()
+        except TaskFailed as failure:
+            failures.append(str(failure))
+    if failures:
+        raise TaskFailed("\n".join(failures))
+
+
+def _remove(api: ApiClient, departure: Departure, request: Request, secrets: Request) -> None:
+    name = departure.name
+    print(f"{name}: draining", flush=True)
+    drain(api, name, request["drainSeconds"], request["evictJobs"])
+    silent = is_silent(api, name)
+    removed.bar(api, name)
+    if departure.role == "control-plane":
+        _remove_etcd_member(name, request["hosts"], secrets["keys"])
+    api.delete(f"/api/v1/nodes/{name}")
+    print(f"{name}: removed", flush=True)
+    if silent:
+        print(f"{WARNING_PREFIX}{name} was silent. Unless SSH can still reset it, reinstall it.")
+
+
+def _park(api: ApiClient, name: str, request: Request) -> None:
     """It returns with its labels, once its host has caught up with what it missed."""
-    name = node["metadata"]["name"]
-    api.patch(f"/api/v1/nodes/{name}", {"metadata": {"annotations": {PARKED_ANNOTATION: "true"}}})
-    drain(api, node, request["drainSeconds"], for_good=False, evict_jobs=request["evictJobs"])
+    machines = list(filter(pods.is_machine, workloads_on(api, name)))
+    if machines and not is_silent(api, name):
+        raise TaskFailed(
+            f"{name} runs virtual machines, which a drain would kill: {pods.names(machines)}. "
+            "Stop or migrate them, and run again. Nothing was changed on this node."
+        )
+    change = {"metadata": {"annotations": {PARKED_ANNOTATION: "true"}}, "spec": {"unschedulable": True}}
+    api.patch(f"/api/v1/nodes/{name}", change)
+    drain(api, name, request["drainSeconds"], request["evictJobs"])
 
 
 def _roll_past_parked_nodes(api: ApiClient, parked: int) -> None:

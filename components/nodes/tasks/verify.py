@@ -12,7 +12,8 @@ from .probes import holds_within, look_up, remove_leftovers, troubled_pods, try_
 
 # A driver container builds its modules on first start.
 _NODE_PATIENCE = 20 * 60
-_SILENCE_PATIENCE = 90
+# A node counts as silent only after most of a minute without a sign.
+_SILENCE_PATIENCE = 30
 SOME = "some"
 
 

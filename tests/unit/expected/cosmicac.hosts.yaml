@@ -129,6 +129,7 @@ cp-1-secrets:
       sa.key: '[secret]'
       sa.pub: '[secret]'
     node: '[secret]'
+    removals: '[secret]'
 h100-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -217,3 +218,4 @@ h100-01-secrets:
       join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
+    removals: '[secret]'

@@ -17,6 +17,10 @@ cp-1-leave:
         host: 192.0.2.11
         port: 22
         user: ubuntu
+edit:
+  create: echo "$(date +%s) $$"
+  request:
+    settings: 4e9977222c2b858c
 h100-01-leave:
   delete: leave
   interpreter: as in cp-1-leave
@@ -44,6 +48,7 @@ labels:
   interpreter: as in cp-1-leave
   GPUCLUSTER_SECRETS:
   - kubeconfig
+  GPUCLUSTER_EDIT: '...'
   request:
     cp-1:
       generation: 0
@@ -66,11 +71,14 @@ roster:
   GPUCLUSTER_SECRETS:
   - keys
   - kubeconfig
+  GPUCLUSTER_EDIT: '...'
   request:
-    classes: []
     drainSeconds: 1800
     evictJobs: false
     hosts: as in cp-1-leave
+    knownReleases:
+    - local-path-provisioner
+    - gshare-storage
     nodes:
       cp-1:
         address: 192.0.2.11
@@ -81,7 +89,8 @@ roster:
         parked: false
         ssh: 192.0.2.21:22
     retire: []
-    version: 1.36.5
+    storageReleases:
+    - local-path-provisioner
 teardown:
   delete: teardown
   interpreter: as in cp-1-leave
@@ -104,6 +113,7 @@ verify:
   interpreter: as in cp-1-leave
   GPUCLUSTER_SECRETS:
   - kubeconfig
+  GPUCLUSTER_EDIT: '...'
   request:
     classes: []
     lookup:
@@ -117,4 +127,3 @@ verify:
         nvidia.com/GH100_H100_NVSWITCH: 4
         nvidia.com/GH100_H100_SXM5_80GB: 8
         nvidia.com/gpu: 0
-    settings: 4e9977222c2b858c

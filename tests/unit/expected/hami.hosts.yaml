@@ -129,6 +129,7 @@ cp-1-secrets:
       sa.key: '[secret]'
       sa.pub: '[secret]'
     node: '[secret]'
+    removals: '[secret]'
 h100-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -264,6 +265,7 @@ h100-01-secrets:
       join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
+    removals: '[secret]'
 l40s-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -358,6 +360,7 @@ l40s-01-secrets:
     cluster: '[secret]'
     files: as in h100-01-secrets
     node: '[secret]'
+    removals: '[secret]'
 l40s-02-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -420,3 +423,4 @@ l40s-02-secrets:
     cluster: '[secret]'
     files: as in h100-01-secrets
     node: '[secret]'
+    removals: '[secret]'

@@ -17,6 +17,10 @@ cp-1-leave:
         host: 192.0.2.11
         port: 22
         user: ubuntu
+edit:
+  create: echo "$(date +%s) $$"
+  request:
+    settings: f4fe17534a449093
 h100-01-leave:
   delete: leave
   interpreter: as in cp-1-leave
@@ -70,6 +74,7 @@ labels:
   interpreter: as in cp-1-leave
   GPUCLUSTER_SECRETS:
   - kubeconfig
+  GPUCLUSTER_EDIT: '...'
   request:
     cp-1:
       generation: 0
@@ -109,11 +114,14 @@ roster:
   GPUCLUSTER_SECRETS:
   - keys
   - kubeconfig
+  GPUCLUSTER_EDIT: '...'
   request:
-    classes: []
     drainSeconds: 1800
     evictJobs: false
     hosts: as in cp-1-leave
+    knownReleases:
+    - local-path-provisioner
+    - gshare-storage
     nodes:
       cp-1:
         address: 192.0.2.11
@@ -132,7 +140,8 @@ roster:
         parked: false
         ssh: 192.0.2.31:22
     retire: []
-    version: 1.36.5
+    storageReleases:
+    - local-path-provisioner
 teardown:
   delete: teardown
   interpreter: as in cp-1-leave
@@ -163,6 +172,7 @@ verify:
   interpreter: as in cp-1-leave
   GPUCLUSTER_SECRETS:
   - kubeconfig
+  GPUCLUSTER_EDIT: '...'
   request:
     classes: []
     lookup:
@@ -183,4 +193,3 @@ verify:
         nvidia.com/gpu: 0
       l40s-01:
         nvidia.com/gpu: 20
-    settings: f4fe17534a449093

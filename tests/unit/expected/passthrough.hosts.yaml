@@ -137,6 +137,7 @@ cp-1-secrets:
       sa.key: '[secret]'
       sa.pub: '[secret]'
     node: '[secret]'
+    removals: '[secret]'
 cp-2-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -215,6 +216,7 @@ cp-2-secrets:
     cluster: '[secret]'
     files: as in cp-1-secrets
     node: '[secret]'
+    removals: '[secret]'
 cp-3-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -293,6 +295,7 @@ cp-3-secrets:
     cluster: '[secret]'
     files: as in cp-1-secrets
     node: '[secret]'
+    removals: '[secret]'
 h100-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -380,6 +383,7 @@ h100-01-secrets:
       join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
+    removals: '[secret]'
 h100-02-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -436,3 +440,4 @@ h100-02-secrets:
     cluster: '[secret]'
     files: as in h100-01-secrets
     node: '[secret]'
+    removals: '[secret]'

@@ -43,6 +43,10 @@ cp-3-leave:
         host: 192.0.2.13
         port: 22
         user: ubuntu
+edit:
+  create: echo "$(date +%s) $$"
+  request:
+    settings: f7544c73c9fb36a5
 h100-01-leave:
   delete: leave
   interpreter: as in cp-1-leave
@@ -95,6 +99,7 @@ labels:
   interpreter: as in cp-1-leave
   GPUCLUSTER_SECRETS:
   - kubeconfig
+  GPUCLUSTER_EDIT: '...'
   request:
     cp-1:
       generation: 0
@@ -140,11 +145,14 @@ roster:
   GPUCLUSTER_SECRETS:
   - keys
   - kubeconfig
+  GPUCLUSTER_EDIT: '...'
   request:
-    classes: []
     drainSeconds: 1800
     evictJobs: false
     hosts: as in identity
+    knownReleases:
+    - local-path-provisioner
+    - gshare-storage
     nodes:
       cp-1:
         address: 192.0.2.11
@@ -167,7 +175,8 @@ roster:
         parked: false
         ssh: 192.0.2.22:22
     retire: []
-    version: 1.36.5
+    storageReleases:
+    - local-path-provisioner
 teardown:
   delete: teardown
   interpreter: as in cp-1-leave
@@ -202,6 +211,7 @@ verify:
   interpreter: as in cp-1-leave
   GPUCLUSTER_SECRETS:
   - kubeconfig
+  GPUCLUSTER_EDIT: '...'
   request:
     classes: []
     lookup:
@@ -222,4 +232,3 @@ verify:
         nvidia.com/GH100_H100_NVSWITCH: 4
         nvidia.com/GH100_H100_SXM5_80GB: 8
         nvidia.com/gpu: 0
-    settings: f7544c73c9fb36a5

@@ -1,3 +1,7 @@
+edit:
+  create: echo "$(date +%s) $$"
+  request:
+    settings: 72db79114dc43873
 gpu-1-leave:
   delete: leave
   interpreter:
@@ -31,6 +35,7 @@ labels:
   interpreter: as in gpu-1-leave
   GPUCLUSTER_SECRETS:
   - kubeconfig
+  GPUCLUSTER_EDIT: '...'
   request:
     gpu-1:
       generation: 0
@@ -47,18 +52,22 @@ roster:
   GPUCLUSTER_SECRETS:
   - keys
   - kubeconfig
+  GPUCLUSTER_EDIT: '...'
   request:
-    classes: []
     drainSeconds: 1800
     evictJobs: false
     hosts: as in gpu-1-leave
+    knownReleases:
+    - local-path-provisioner
+    - gshare-storage
     nodes:
       gpu-1:
         address: 192.0.2.11
         parked: false
         ssh: 192.0.2.11:22
     retire: []
-    version: 1.36.5
+    storageReleases:
+    - local-path-provisioner
 teardown:
   delete: teardown
   interpreter: as in gpu-1-leave
@@ -73,6 +82,7 @@ verify:
   interpreter: as in gpu-1-leave
   GPUCLUSTER_SECRETS:
   - kubeconfig
+  GPUCLUSTER_EDIT: '...'
   request:
     classes: []
     lookup:
@@ -82,4 +92,3 @@ verify:
     nodes:
       gpu-1:
         nvidia.com/gpu: 20
-    settings: 72db79114dc43873

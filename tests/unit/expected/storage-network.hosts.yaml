@@ -130,6 +130,7 @@ cp-1-secrets:
       sa.key: '[secret]'
       sa.pub: '[secret]'
     node: '[secret]'
+    removals: '[secret]'
 l40s-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -266,6 +267,12 @@ l40s-01-secrets:
       join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
+    removals: '[secret]'
+l40s-01-withdraw:
+  create: python3 AGENT withdraw 12ae32cb1ec02d01
+  request:
+    cluster: stack
+    node: l40s-01
 l40s-02-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -334,6 +341,12 @@ l40s-02-secrets:
     cluster: '[secret]'
     files: as in l40s-01-secrets
     node: '[secret]'
+    removals: '[secret]'
+l40s-02-withdraw:
+  create: python3 AGENT withdraw 12ae32cb1ec02d01
+  request:
+    cluster: stack
+    node: l40s-02
 nas-1-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -430,3 +443,9 @@ nas-1-secrets:
       join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
+    removals: '[secret]'
+nas-1-withdraw:
+  create: python3 AGENT withdraw 12ae32cb1ec02d01
+  request:
+    cluster: stack
+    node: nas-1

@@ -17,6 +17,10 @@ cp-1-leave:
         host: 192.0.2.11
         port: 22
         user: ubuntu
+edit:
+  create: echo "$(date +%s) $$"
+  request:
+    settings: cfbaa49c694f9bab
 identity:
   create: identity
   interpreter: as in cp-1-leave
@@ -57,6 +61,7 @@ labels:
   interpreter: as in cp-1-leave
   GPUCLUSTER_SECRETS:
   - kubeconfig
+  GPUCLUSTER_EDIT: '...'
   request:
     cp-1:
       generation: 0
@@ -115,13 +120,14 @@ roster:
   GPUCLUSTER_SECRETS:
   - keys
   - kubeconfig
+  GPUCLUSTER_EDIT: '...'
   request:
-    classes:
-    - nas
-    - datasets
     drainSeconds: 1800
     evictJobs: false
     hosts: as in cp-1-leave
+    knownReleases:
+    - local-path-provisioner
+    - gshare-storage
     nodes:
       cp-1:
         address: 192.0.2.11
@@ -140,7 +146,10 @@ roster:
         parked: false
         ssh: 192.0.2.41:22
     retire: []
-    version: 1.36.5
+    storageReleases:
+    - local-path-provisioner
+    - csi-nas
+    - csi-datasets
 teardown:
   delete: teardown
   interpreter: as in cp-1-leave
@@ -171,6 +180,7 @@ verify:
   interpreter: as in cp-1-leave
   GPUCLUSTER_SECRETS:
   - kubeconfig
+  GPUCLUSTER_EDIT: '...'
   request:
     classes:
     - nas
@@ -186,4 +196,3 @@ verify:
       l40s-02:
         nvidia.com/gpu: 20
       nas-1: {}
-    settings: cfbaa49c694f9bab

@@ -170,6 +170,7 @@ cp-1-secrets:
       sa.key: '[secret]'
       sa.pub: '[secret]'
     node: '[secret]'
+    removals: '[secret]'
 h100-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -300,6 +301,7 @@ h100-01-secrets:
       join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
+    removals: '[secret]'
 l40s-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -394,3 +396,4 @@ l40s-01-secrets:
     cluster: '[secret]'
     files: as in h100-01-secrets
     node: '[secret]'
+    removals: '[secret]'

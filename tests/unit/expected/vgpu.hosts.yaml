@@ -129,6 +129,7 @@ cp-1-secrets:
       sa.key: '[secret]'
       sa.pub: '[secret]'
     node: '[secret]'
+    removals: '[secret]'
 l40s-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -218,6 +219,7 @@ l40s-01-secrets:
       join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
+    removals: '[secret]'
 l40s-02-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -276,3 +278,4 @@ l40s-02-secrets:
     cluster: '[secret]'
     files: as in l40s-01-secrets
     node: '[secret]'
+    removals: '[secret]'

@@ -17,6 +17,10 @@ cp-1-leave:
         host: 192.0.2.11
         port: 22
         user: ubuntu
+edit:
+  create: echo "$(date +%s) $$"
+  request:
+    settings: 7ab164ba6bcd5f1b
 identity:
   create: identity
   interpreter: as in cp-1-leave
@@ -57,6 +61,7 @@ labels:
   interpreter: as in cp-1-leave
   GPUCLUSTER_SECRETS:
   - kubeconfig
+  GPUCLUSTER_EDIT: '...'
   request:
     cp-1:
       generation: 0
@@ -86,11 +91,14 @@ roster:
   GPUCLUSTER_SECRETS:
   - keys
   - kubeconfig
+  GPUCLUSTER_EDIT: '...'
   request:
-    classes: []
     drainSeconds: 1800
     evictJobs: false
     hosts: as in cp-1-leave
+    knownReleases:
+    - local-path-provisioner
+    - gshare-storage
     nodes:
       cp-1:
         address: 192.0.2.11
@@ -105,7 +113,8 @@ roster:
         parked: false
         ssh: 192.0.2.32:22
     retire: []
-    version: 1.36.5
+    storageReleases:
+    - local-path-provisioner
 teardown:
   delete: teardown
   interpreter: as in cp-1-leave
@@ -132,6 +141,7 @@ verify:
   interpreter: as in cp-1-leave
   GPUCLUSTER_SECRETS:
   - kubeconfig
+  GPUCLUSTER_EDIT: '...'
   request:
     classes: []
     lookup:
@@ -146,4 +156,3 @@ verify:
       l40s-02:
         nvidia.com/NVIDIA_L40S-24Q: 4
         nvidia.com/gpu: 0
-    settings: 7ab164ba6bcd5f1b

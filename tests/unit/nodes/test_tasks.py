@@ -6,10 +6,8 @@ import pytest
 from components.nodes.names import CONTROL_PLANE_TAINT, ROLE_LABEL, SSH_ANNOTATION
 from components.nodes.retry import can_heal, hint
 from components.nodes.tasks import TaskFailed, verify
-from components.nodes.tasks.drain import drain
 from components.nodes.tasks.labels import patch_for
 from components.nodes.tasks.probes import outcome_of
-from components.nodes.tasks.roster import departures
 from components.nodes.tasks.verify import SOME, shortfalls
 
 
@@ -28,63 +26,6 @@ def node(name, address="192.0.2.21", role="worker", ready="True", **allocatable)
             "allocatable": {"cpu": "8", **allocatable},
         },
     }
-
-
-def listed(retire=(), **nodes):
-    return {
-        "nodes": {name: {"address": address, "ssh": ssh} for name, (address, ssh) in nodes.items()},
-        "retire": retire,
-    }
-
-
-def test_a_worker_leaves_by_leaving_the_file():
-    assert departures([node("a"), node("b", "192.0.2.22")], listed(b=("192.0.2.22", ""))) == [node("a")]
-
-
-@pytest.mark.parametrize("same_host", [("192.0.2.21", ""), ("192.0.2.99", "a.example.com:22")])
-def test_a_rename_stops_every_departure(same_host):
-    with pytest.raises(TaskFailed, match='a has left the file, but its host is back as "new"'):
-        departures([node("a"), node("b", "192.0.2.22")], listed(new=same_host))
-
-
-@pytest.mark.parametrize("role", ["control-plane", "storage"])
-def test_other_roles_leave_only_when_retired(role):
-    with pytest.raises(TaskFailed, match="list it under `retire`"):
-        departures([node("a", role=role)], listed())
-    assert len(departures([node("a", role=role)], listed(retire=["a"]))) == 1
-
-
-class ApiWithAVm:
-    def __init__(self):
-        self.patches = []
-
-    def get(self, path, **query):
-        metadata = {
-            "name": "virt-launcher-db",
-            "namespace": "team",
-            "uid": "1",
-            "labels": {"kubevirt.io": "virt-launcher"},
-        }
-        return {"items": [{"metadata": metadata, "status": {"phase": "Running"}}]}
-
-    def patch(self, path, body):
-        self.patches.append(body)
-
-
-@pytest.mark.parametrize(("ready", "for_good"), [("True", True), ("True", False), ("Unknown", True)])
-def test_a_vm_is_named_and_not_killed(ready, for_good):
-    api = ApiWithAVm()
-    with pytest.raises(
-        TaskFailed, match="a runs virtual machines, which a drain would kill: team/virt-launcher-db"
-    ):
-        drain(api, node("a", ready=ready), timeout=0, for_good=for_good)
-    assert api.patches == []
-
-
-def test_a_silent_node_can_be_parked_with_its_vm():
-    api = ApiWithAVm()
-    drain(api, node("a", ready="Unknown"), timeout=0, for_good=False)
-    assert api.patches == [{"spec": {"unschedulable": True}}]
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -1,6 +1,7 @@
 """The preview that Pulumi would give for an edit, from two runs of the program under its mocks."""
 
 from components.agent.record import digest
+from components.config.guards import lowered_guards
 from components.config.load import load_settings
 from components.plan.reading import plan_of
 
@@ -34,6 +35,9 @@ def plan_for(before, after, unfinished=None):
     steps = [
         {"op": "same", "urn": "urn:pulumi:prod::gpucluster::pulumi:pulumi:Stack::s", "oldState": outputs}
     ]
+    guards = {"outputs": {"lowered": lowered_guards(load_settings(before).stack)}}
+    old["urn:pulumi:prod::gpucluster::gpucluster:nodes:Protection::protection"] = guards
+    new["urn:pulumi:prod::gpucluster::gpucluster:nodes:Protection::protection"] = guards
     for urn in {**old, **new}:
         was, now = old.get(urn), new.get(urn)
         op = "create" if not was else "delete" if not now else "same" if was == now else "update"

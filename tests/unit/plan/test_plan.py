@@ -89,6 +89,30 @@ def test_removals_come_first_with_the_capacity_that_goes():
     assert (plan.capacity["GPU cards"], plan.capacity["nvidia.com/gpu"]) == ((18, 16), (20, 0))
 
 
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        ({"protect": False}, "protect is false"),
+        ({"retire": ["old-1"]}, "old-1 is under retire"),
+        ({"maintenance": {"evictJobs": True}}, "evictJobs is true"),
+        ({"backup": {"enabled": False}}, "backup.enabled is false"),
+        ({"namespaces": {"vms": {"deleteOnRemoval": True}}}, "vms.deleteOnRemoval is true"),
+        ({"namespaces": {"vms": {"podSecurity": "privileged"}}}, "vms is privileged"),
+    ],
+)
+def test_a_guard_comes_first_in_the_plan_that_lowers_it_and_in_no_later_one(edit, words):
+    verdict, _, title, first = as_text(plan_for(MIXED, edited(edit))).splitlines()[:4]
+
+    assert "lowers a guard" in verdict and title == "GUARDS LOWERED" and words in first
+    assert plan_for(edited(edit), edited(edit)).changes == 0
+
+
+def test_a_withdrawn_kubeconfig_is_named():
+    after = edited({})
+    del after["namespaces"]["vms"]
+    assert "the kubeconfig of vms is WITHDRAWN." in as_text(plan_for(MIXED, after))
+
+
 def test_what_the_hosts_or_the_roster_will_refuse_is_said():
     renamed = edited({})
     renamed["pools"]["l40s"]["nodes"] = {"other": "192.0.2.31"}

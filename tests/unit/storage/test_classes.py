@@ -1,7 +1,6 @@
 import json
 import random
 from ipaddress import IPv4Network
-from unittest.mock import Mock
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -10,8 +9,6 @@ from components.additions import additions_to
 from components.config.classes import nfs_clients, reachable_classes
 from components.config.load import load_settings
 from components.nodes.member_spec import wanted_taints
-from components.nodes.tasks import TaskFailed
-from components.nodes.tasks.roster import keep_classes_in_use
 from components.storage.classes import storage_classes
 from components.storage.csi import CONFIG_FILE, drivers
 from components.storage.local_path import local_path_chart
@@ -67,7 +64,7 @@ def test_a_new_node_changes_the_lists_of_clients_and_peers_and_restarts_no_drive
 
     changed = {key[0] for key in before if plain(before[key]) != plain(after[key])}
     hosts = {f"{node}-{step}" for node in ("nas-1", "l40s-01", "l40s-02") for step in ("prepare", "member")}
-    assert changed == {"roster", "labels", "teardown", "verify", *hosts}
+    assert changed == {"edit", "roster", "labels", "teardown", "verify", *hosts}
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -165,14 +162,3 @@ def test_the_users_driver_config_reaches_the_secret():
         "0770",
         "/x",
     )
-
-
-def test_a_class_with_volumes_leaves_only_when_it_is_retired():
-    metadata = {"name": "org.democratic-csi.a", "annotations": {"meta.helm.sh/release-name": "csi-a"}}
-    item = {"metadata": metadata, "spec": {"csi": {"driver": metadata["name"]}}}
-    api = Mock(**{"get.return_value": {"items": [item]}})
-
-    keep_classes_in_use(api, {"classes": ["a"], "retire": []})
-    keep_classes_in_use(api, {"classes": [], "retire": ["a"]})
-    with pytest.raises(TaskFailed, match="class a has left the file, and still has volumes"):
-        keep_classes_in_use(api, {"classes": ["b"], "retire": []})

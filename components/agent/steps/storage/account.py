@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from ... import leavers
 from ...errors import Refusal
 from ...host import Host
 from ...ownership import secret
@@ -34,7 +35,8 @@ class CsiAccount(Step):
         yield from self.file(_SUDOERS, rule, mode=0o440)
         if file := _keys_file(host, name):
             key = secret(host, f"{KEY_NAME}.pub").strip()
-            line = f'restrict,from="{",".join(self.settings["clients"])}" {key}{_KEY_COMMENT}\n'
+            clients = ",".join(leavers.admitted(host, self.spec, self.section))
+            line = f'restrict,from="{clients}" {key}{_KEY_COMMENT}\n'
             yield from self.file(file, _other_keys(host, file) + line)
         # The driver logs in for each command, and Ubuntu would work out its banner each time.
         for script in sorted(host.path("/etc/update-motd.d").glob("*")):

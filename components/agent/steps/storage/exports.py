@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from ... import apt, system
+from ... import apt, leavers, system
 from ...errors import Refusal
 from ...step import Change, Finding, Step
 
@@ -45,7 +45,8 @@ class NfsExports(Step):
         for dataset in (volumes, self.settings["snapshots"]):
             if not self.host.succeeds("zfs", "list", dataset):
                 yield Change(f"make the dataset {dataset}", partial(zfs, "create", dataset))
-        wanted = "rw=" + ":".join(f"@{client}" for client in self.settings["clients"]) + _OPTIONS
+        clients = leavers.admitted(self.host, self.spec, self.section)
+        wanted = "rw=" + ":".join(f"@{client}" for client in clients) + _OPTIONS
         own = self._local("sharenfs")
         present = own.pop(volumes, "off")
         if present != wanted:

@@ -1,0 +1,32 @@
+"""The settings that give up some of the safety that a stack has by default."""
+
+from collections.abc import Iterator
+
+from .stack import Stack
+from .teams import pod_security
+
+
+def lowered_guards(stack: Stack) -> list[str]:
+    return [*_of_the_cluster(stack), *_of_the_teams(stack)]
+
+
+def _of_the_cluster(stack: Stack) -> Iterator[str]:
+    if not stack.protect:
+        yield "protect is false: `pulumi destroy` resets every host."
+    for name in sorted(stack.retire):
+        yield f"{name} is under retire: it may leave with its work and its volumes."
+    if stack.maintenance.evict_jobs:
+        yield "maintenance.evictJobs is true: a drain ends running jobs."
+    if not stack.backup.enabled:
+        yield "backup.enabled is false: etcd is not saved on a schedule."
+    for name, pool in sorted(stack.pools.items()):
+        for disk in pool.zfs.wipe if pool.zfs else ():
+            yield f"pools.{name}.zfs.wipe has {disk}: its data may be overwritten."
+
+
+def _of_the_teams(stack: Stack) -> Iterator[str]:
+    for name, team in sorted(stack.namespaces.items()):
+        if team.delete_on_removal:
+            yield f"namespaces.{name}.deleteOnRemoval is true: leaving the file deletes all that it holds."
+        if pod_security(stack, name) == "privileged":
+            yield f"namespaces.{name} is privileged: its members can become root on the nodes."
