@@ -153,7 +153,7 @@ h100-01-member:
     plainLabels:
       gpucluster.io/pool: training
       gpucluster.io/role: worker
-    prepared: d10b1b0cbee6065e
+    prepared: 0db0d5c362607b39
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -241,6 +241,8 @@ h100-01-prepare:
         ubuntu-24.04:
           keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/3bf863cc.pub
           url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/
+    nvidiaRuntime:
+      cards: granted
     nvidiaToolkit:
       driver: apt
       install: apt
@@ -287,7 +289,7 @@ l40s-01-member:
     plainLabels:
       gpucluster.io/pool: inference
       gpucluster.io/role: worker
-    prepared: e095179862c896a1
+    prepared: 1ad40af762949ee7
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -348,6 +350,8 @@ l40s-01-prepare:
           keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/3bf863cc.pub
           url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/
     nvidiaFabric: as in h100-01-prepare
+    nvidiaRuntime:
+      cards: granted
     nvidiaToolkit: as in h100-01-prepare
     preflight: as in cp-1-prepare
     registries: {}
@@ -373,7 +377,7 @@ l40s-02-member:
       generation: 0
       name: l40s-02
     plainLabels: as in l40s-01-member
-    prepared: 5df752a04255d0c1
+    prepared: 13d2f7e246b6dd97
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -411,6 +415,8 @@ l40s-02-prepare:
       driver: apt
     nvidiaDriver: as in l40s-01-prepare
     nvidiaFabric: as in h100-01-prepare
+    nvidiaRuntime:
+      cards: granted
     nvidiaToolkit: as in h100-01-prepare
     preflight: as in cp-1-prepare
     registries: {}

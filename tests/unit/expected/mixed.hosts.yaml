@@ -308,7 +308,7 @@ l40s-01-member:
     plainLabels:
       gpucluster.io/pool: l40s
       gpucluster.io/role: worker
-    prepared: 56b3ab5aa020c1c9
+    prepared: 48b05f24db1ee422
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -396,6 +396,8 @@ l40s-01-prepare:
         ubuntu-24.04:
           keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/3bf863cc.pub
           url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/
+    nvidiaRuntime:
+      cards: granted
     nvidiaToolkit:
       driver: apt
       install: apt

@@ -48,7 +48,7 @@ gpu-1-member:
     plainLabels:
       gpucluster.io/pool: gpu
       gpucluster.io/role: control-plane
-    prepared: 46bcf80c86deb160
+    prepared: fc2fba410bd3f043
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -150,6 +150,8 @@ gpu-1-prepare:
         ubuntu-24.04:
           keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/3bf863cc.pub
           url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/
+    nvidiaRuntime:
+      cards: granted
     nvidiaToolkit:
       driver: apt
       install: apt

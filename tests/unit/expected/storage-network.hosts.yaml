@@ -152,7 +152,7 @@ l40s-01-member:
     plainLabels:
       gpucluster.io/pool: inference
       gpucluster.io/role: worker
-    prepared: 190bf7012c706d22
+    prepared: f7324e2aa8adca72
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -240,6 +240,8 @@ l40s-01-prepare:
         ubuntu-24.04:
           keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/3bf863cc.pub
           url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/
+    nvidiaRuntime:
+      cards: granted
     nvidiaToolkit:
       driver: apt
       install: apt
@@ -285,7 +287,7 @@ l40s-02-member:
       generation: 0
       name: l40s-02
     plainLabels: as in l40s-01-member
-    prepared: 6e8cbb678200cb02
+    prepared: 0ad2892e49799892
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -324,6 +326,8 @@ l40s-02-prepare:
       driver: apt
     nvidiaDriver: as in l40s-01-prepare
     nvidiaFabric: as in l40s-01-prepare
+    nvidiaRuntime:
+      cards: granted
     nvidiaToolkit: as in l40s-01-prepare
     openVswitch:
       br-overlay:

@@ -192,7 +192,7 @@ h100-01-member:
     plainLabels:
       gpucluster.io/pool: whole
       gpucluster.io/role: worker
-    prepared: aec45ec588f79cc0
+    prepared: c2a4496ab75142d3
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -279,6 +279,8 @@ h100-01-prepare:
         ubuntu-24.04:
           keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/3bf863cc.pub
           url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/
+    nvidiaRuntime:
+      cards: granted
     nvidiaToolkit:
       driver: apt
       install: apt
@@ -323,7 +325,7 @@ l40s-01-member:
     plainLabels:
       gpucluster.io/pool: shared
       gpucluster.io/role: worker
-    prepared: e095179862c896a1
+    prepared: 1ad40af762949ee7
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -384,6 +386,8 @@ l40s-01-prepare:
           keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/3bf863cc.pub
           url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/
     nvidiaFabric: as in h100-01-prepare
+    nvidiaRuntime:
+      cards: granted
     nvidiaToolkit: as in h100-01-prepare
     preflight: as in cp-1-prepare
     registries: {}

@@ -28,7 +28,14 @@ template:
       volumeMounts:
       - name: device-plugins
         mountPath: /var/lib/kubelet/device-plugins
+      - name: all-cards
+        mountPath: /var/run/nvidia-container-devices/all
+        readOnly: true
     volumes:
     - name: device-plugins
       hostPath:
         path: /var/lib/kubelet/device-plugins
+    - name: all-cards
+      hostPath:
+        path: /dev/null
+        type: CharDevice
