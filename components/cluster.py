@@ -114,7 +114,7 @@ class GpuCluster(pulumi.ComponentResource):
         for name, token in teams.tokens.items():
             self.namespace_kubeconfigs[name] = self._kubeconfig(f"team-{name}", token, name)
         if "cosmicac" in stack.platforms:
-            features.append(manager := CosmicAcManager(stack, api))
+            features.append(manager := CosmicAcManager(stack, api, teams.namespaces))
             self.cosmicac_kubeconfig = self._kubeconfig("cosmicac", manager.token)
         basics: list[pulumi.Resource] = [teams]
         if stack.addons.local_path.enabled is not False:

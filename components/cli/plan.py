@@ -25,6 +25,7 @@ def plan(
 ) -> None:
     """Say what `pulumi up` would do to each node and add-on, and what that may cost."""
     # These take long to import, which `validate` must not pay for.
+    from ..plan.boundary import changes_rules, newly_refused
     from ..plan.preview import QUICK_PREVIEW
     from ..plan.reading import messages, plan_of
     from ..plan.render import as_markdown, as_text
@@ -41,6 +42,8 @@ def plan(
         reasons = messages(preview, "error", "info#err") or [result.stderr.strip()]
         stop("\n".join(["The preview failed.", *reasons]), FINDING)
     made = plan_of(project.stack_name, settings, preview)
+    if changes_rules(preview) and project.kubeconfig:
+        made.warnings += newly_refused(project.api(), settings)
     if as_json:
         typer.echo(json.dumps(asdict(made) | {"disrupts": made.disrupts}, indent=2))
     else:

@@ -27,6 +27,8 @@ class CosmicAc(Section):
     overlay: bool = False
     """Install Multus, Whereabouts, ovs-cni and Open vSwitch. It needs `network.loadBalancer`."""
     manager_rules: list[Rule] = []
-    """Replace the rules of `subcluster-manager-role`. Ours are inferred, as the platform publishes none."""
+    """Replace our inferred rules. These hold in the whole cluster, as `subcluster-manager-role`."""
+    namespace_rules: list[Rule] = []
+    """Replace the manager's rules in its own namespaces. Default: ours, or none with `managerRules`."""
     generation: Annotated[int, Field(ge=0)] = 0
     """Raise it to withdraw the manager's kubeconfig, and get a new one."""

@@ -4,12 +4,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field, SecretStr
 
+from .addresses import DNS_NAME
 from .base import Section
 from .types import Labels, Line, Name, Quantity, RegistryHost, matching
 
 POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
 
 Amount = Annotated[int, Field(ge=0, le=1 << 40)]
+ClassName = Annotated[
+    str, matching(DNS_NAME, "a PriorityClass's name", "Use lower-case letters, digits, hyphens and dots.")
+]
 FileName = Annotated[
     str, matching(r"(?!\.\.?$|\.\.)[A-Za-z0-9_.-]{1,253}", "a file's name", "Use letters, digits and _ . -")
 ]
@@ -54,7 +58,9 @@ class Namespace(Section):
     members: Members = Members()
     """Who may run workloads in it."""
     pod_security: Literal["restricted", "baseline", "privileged"] | None = None
-    """What its pods may do. Default: `baseline`; `privileged` for CosmicAC with its overlay."""
+    """What its pods may do. Default: `baseline`, to which CosmicAC's overlay adds `NET_ADMIN`."""
+    priority_classes: list[ClassName] = []
+    """PriorityClasses of your own that its pods may name. A higher priority pushes out other teams' pods."""
     isolated: bool = False
     """Other teams' pods cannot connect to its pods."""
     quota: Quota = Quota()

@@ -19,10 +19,17 @@ def has_bootstrap(stack: Stack, name: str) -> bool:
     return bool(namespace.bootstrap_files) or name in cosmicac_namespaces(stack)
 
 
+def allows_net_admin(stack: Stack, name: str) -> bool:
+    """The overlay's WireGuard gateway needs that capability. A level that the user sets comes first."""
+    namespace = stack.namespaces[name]
+    has_level = namespace.pod_security or POD_SECURITY_LABEL in namespace.labels
+    return stack.cosmicac.overlay and name in cosmicac_namespaces(stack) and not has_level
+
+
 def pod_security(stack: Stack, name: str) -> str:
     namespace = stack.namespaces[name]
-    # The overlay's WireGuard gateway needs NET_ADMIN.
-    default = "privileged" if stack.cosmicac.overlay and name in cosmicac_namespaces(stack) else "baseline"
+    # `baseline` takes no exception, so a policy of ours enforces the rest of it there.
+    default = "privileged" if allows_net_admin(stack, name) else "baseline"
     return namespace.pod_security or namespace.labels.get(POD_SECURITY_LABEL, default)
 
 

@@ -46,7 +46,6 @@ def try_nccl(work: PoolWork, cluster: Cluster, image: str, mark: float) -> Resul
             "command": [*launch, f"--master-addr=rank-0.{service}", "--no-python", "python", "-c", _PROGRAM],
             # Fail rather than fall back on TCP.
             "env": [{"name": "NCCL_NET", "value": "IB"}],
-            "securityContext": {"capabilities": {"add": ["IPC_LOCK"]}},
             "resources": {"limits": {work.resource: gpu.count, RDMA_RESOURCE: 1}},
             "volumeMounts": [{"name": "shared", "mountPath": "/dev/shm"}],
         }

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..config.catalogue_vms import permitted_host_devices
 from ..config.stack import Stack
+from ..config.teams import pod_security
 from ..config.versions import minor_of
 from ..kube.addon import ANY_TAINT, controller_tolerations
 from ..kube.merge import deep_merge
@@ -21,6 +22,11 @@ def kubevirt(stack: Stack) -> dict[str, Any]:
         gates.append("DisableMDEVConfiguration")
     else:
         configuration["mediatedDevicesConfiguration"] = {"enabled": False}
+    # That level refuses a pod with no seccomp profile. The profile is for all VMs, and blocks post-copy
+    # migration, so other clusters go without.
+    if any(pod_security(stack, name) == "restricted" for name in stack.namespaces):
+        profile = {"customProfile": {"runtimeDefaultProfile": True}}
+        configuration["seccompConfiguration"] = {"virtualMachineInstanceProfile": profile}
     ours = {
         "configuration": configuration,
         "infra": {

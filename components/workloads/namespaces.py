@@ -6,14 +6,16 @@ from typing import Any
 import pulumi
 import pulumi_kubernetes as k8s
 
-from ..config.namespaces import POD_SECURITY_LABEL, PullCredentials, Quota
+from ..config.namespaces import PullCredentials, Quota
 from ..config.stack import Stack
-from ..config.teams import ACCOUNTS_NAMESPACE, has_bootstrap, pod_security
+from ..config.teams import ACCOUNTS_NAMESPACE, has_bootstrap
 from ..kube import rights
 from ..kube.addon import SITE_CONFIG
 from ..kube.feature import Feature, Target, mark_secrets
 from . import bootstrap, members, pull_secrets, quotas
-from .isolation import TEAM_LABEL, isolation_policy
+from .boundary.policies import HOSTS, NET_ADMIN, namespace_metadata, policies
+from .boundary.policy import binding_spec, policy_spec
+from .isolation import isolation_policy
 from .site import site_files
 
 
@@ -32,6 +34,7 @@ class Workloads(Feature):
                 opts=self.options(),
             )
         self._priority_classes()
+        self._boundary = self._enforce_boundary()
         if stack.namespaces:
             # Apart from the teams, so that no member can take a token along.
             accounts = self.namespace(ACCOUNTS_NAMESPACE, {})
@@ -39,15 +42,44 @@ class Workloads(Feature):
                 self._team(name, accounts)
         self.register_outputs({})
 
+    def _enforce_boundary(self) -> list[pulumi.Resource]:
+        admission = k8s.admissionregistration.v1
+        bindings: list[pulumi.Resource] = []
+        for policy in policies(self._stack):
+            # A namespace that was kept stays `privileged`, and only this policy holds it back.
+            keep = policy is NET_ADMIN
+            spec: Any = policy_spec(policy)
+            made = admission.ValidatingAdmissionPolicy(
+                self.named(policy.name),
+                metadata={"name": policy.name},
+                spec=spec,
+                opts=self.options(retain_on_delete=keep),
+            )
+            # The binding for `default` also keeps the API server's watch on Ingresses open without teams.
+            spec = binding_spec(policy, "default" if policy is HOSTS else None)
+            bindings.append(self._bind(policy.name, spec, made, keep=keep))
+        return bindings
+
+    def _guard_hosts(self, team: str, keep: bool) -> pulumi.Resource:
+        """Keeps other teams from the hosts of this team's Ingresses."""
+        return self._bind(f"{HOSTS.name}.{team}", binding_spec(HOSTS, team), *self._boundary, keep=keep)
+
+    def _bind(self, name: str, spec: Any, *after: pulumi.Resource, keep: bool) -> pulumi.Resource:
+        return k8s.admissionregistration.v1.ValidatingAdmissionPolicyBinding(
+            self.named(name),
+            metadata={"name": name},
+            spec=spec,
+            opts=self.options(*after, retain_on_delete=keep),
+        )
+
     def _team(self, name: str, accounts: pulumi.Resource) -> None:
         stack, settings = self._stack, self._stack.namespaces[name]
-        labels = settings.labels | {TEAM_LABEL: name, POD_SECURITY_LABEL: pod_security(stack, name)}
         # Deleting a namespace takes every claim and VM in it.
         keep = not settings.delete_on_removal
         self.namespaces[name] = k8s.core.v1.Namespace(
             self.named(f"namespace-{name}"),
-            metadata={"name": name, "labels": labels},
-            opts=self.options(retain_on_delete=keep),
+            metadata=namespace_metadata(stack, name),
+            opts=self.options(*self._boundary, self._guard_hosts(name, keep), retain_on_delete=keep),
         )
         # What still runs in a namespace that has left the file stays within these two. So they are never
         # deleted, and where the team has no quota or isolation they hold nothing back.

@@ -108,7 +108,7 @@ def _validation(resource: str, pools: list[str], counted: bool) -> dict[str, str
 
 
 def _no_free_cards(resources: list[str]) -> dict[str, str]:
-    """Under NVIDIA's runtime, a CUDA image that asks for no card gets them all."""
+    """A second guard: a node whose toolkit obeys a CUDA image's variables would give it every card."""
     other_runtime = "!has(object.spec.runtimeClassName) || !object.spec.runtimeClassName.startsWith('nvidia')"
     message = "This namespace has a GPU quota, so a pod under NVIDIA's runtime must ask for a GPU."
     return {

@@ -4,6 +4,7 @@
 #   kubectl apply -f nccl-two-nodes.yaml
 #   kubectl logs -f -l job-name=nccl --tail=-1
 #
+# It needs no IPC_LOCK: such a pool's nodes put no limit on locked memory.
 # NCCL logs `via NET/IB/.../GDRDMA` where GPUDirect is in use.
 apiVersion: v1
 kind: Service
@@ -92,9 +93,6 @@ spec:
             # Fail rather than fall back on TCP, which would look like a slow success.
             - {name: NCCL_NET, value: IB}
             - {name: NCCL_DEBUG, value: INFO}
-          securityContext:
-            capabilities:
-              add: [IPC_LOCK]
           resources:
             limits:
               nvidia.com/gpu: 1  # raise it to the cards of a node

@@ -157,11 +157,11 @@ def _cosmicac(stack: Stack) -> Iterator[Problem]:
         found, fix = "its gateway needs a load balancer.", "Set network.loadBalancer.addresses."
         yield Problem(("cosmicac", "overlay"), found, fix, rests_on=(("network", "loadBalancer", ANY),))
     if settings.overlay and not settings.namespaces and len(stack.namespaces) > 1:
-        found, fix = (
-            "it would allow privileged pods in every namespace.",
-            "List its own in cosmicac.namespaces.",
-        )
+        found, fix = "it would allow NET_ADMIN in every namespace.", "List its own in cosmicac.namespaces."
         yield Problem(("cosmicac", "overlay"), found, fix, rests_on=(("cosmicac", "namespaces"),))
+    if any({"*", "pods", "secrets"} & set(rule.resources) for rule in settings.manager_rules):
+        found = "these rules reach the pods or Secrets of every team, and of kube-system."
+        yield Problem(("cosmicac", "managerRules"), found, "Move them to `namespaceRules`.", True, ())
     for name in cosmicac_namespaces(stack):
         if name not in stack.namespaces:
             found, fix = f"{name} is not one of the stack's namespaces.", "Add it under `namespaces`."

@@ -10,12 +10,14 @@ from components.network.secondary import host_sections
 from components.nodes.api_server import api_server_settings
 from components.offline.contents import charts, manifests
 from components.platforms.cosmicac import manager_rules
+from components.virtualization.kubevirt import kubevirt
 from components.workloads import pull_secrets
 from components.workloads.bootstrap import bootstrap_files
 
 from ..engine import example, run
 from ..gpu.stacks import examples, findings, pool
 from ..stacks import AUTHORITY, BEHIND_A_PROXY, node_of, stack_of
+from ..upstream import validate
 
 pytestmark = pytest.mark.usefixtures("offline")
 
@@ -170,3 +172,38 @@ def test_an_overlay_without_a_load_balancer_is_refused():
 def test_a_mistake_is_named(team, more, key):
     [error] = (item for item in findings({}, namespaces={"a": team, "b": {}}, **more) if not item.warning)
     assert error.key.startswith(key)
+
+
+def test_the_manager_writes_only_in_the_platforms_namespaces():
+    settings = example("cosmicac")
+    settings["namespaces"] = {"cosmic-ac": {}, "other": {}}
+    settings["cosmicac"]["namespaces"] = ["cosmic-ac"]
+    engine = run(settings)
+
+    everywhere = made(engine, "subcluster-manager-role", "ClusterRole")["rules"]
+    assert {verb for rule in everywhere for verb in rule["verbs"]} == {"get", "list", "watch"}
+    assert not {"pods", "secrets", "configmaps"} & {name for rule in everywhere for name in rule["resources"]}
+    bound = [name for name, _ in engine.inputs if name.endswith(".subcluster-manager-binding")]
+    assert bound == ["cosmic-ac.subcluster-manager-binding"]
+    assert bound[0] in engine.waits_for("subcluster-manager-role")
+
+
+def test_own_rules_for_the_manager_are_not_widened_and_wide_ones_are_pointed_out():
+    own = {"managerRules": [{"resources": ["secrets"], "verbs": ["get"]}]}
+    settings = example("cosmicac")
+    settings["cosmicac"] |= own
+
+    assert "subcluster-manager-jobs" not in run(settings).options
+    assert "cosmicac.managerRules" in [
+        item.key for item in findings({}, platforms=["cosmicac"], cosmicac=own)
+    ]
+
+
+@pytest.mark.parametrize("level", ["baseline", "restricted"])
+def test_launchers_get_the_seccomp_profile_that_a_restricted_team_needs(level):
+    resource = kubevirt(stack_of(topology="passthrough", namespaces={"a": {"podSecurity": level}}))
+
+    validate(resource)
+    profile = {"virtualMachineInstanceProfile": {"customProfile": {"runtimeDefaultProfile": True}}}
+    wanted = profile if level == "restricted" else None
+    assert resource["spec"]["configuration"].get("seccompConfiguration") == wanted
