@@ -6,7 +6,7 @@ from .gpu import hami
 from .gpu import host_spec as container_hosts
 from .gpu import nodes as container_nodes
 from .monitoring import hosts as monitored_hosts
-from .network import secondary
+from .network import firewall, secondary
 from .nodes.member_spec import Additions
 from .platforms import gshare
 from .storage import nodes as storage_nodes
@@ -22,6 +22,7 @@ def additions_to(stack: Stack, node: Node) -> Additions:
             for feature in (container_hosts, vm_hosts, storage_nodes, secondary)
             for name, section in feature.host_sections(stack, node).items()
         }
+        | firewall.host_sections(stack)
         | monitored_hosts.host_sections(stack, node, offers),
         public_keys=storage_nodes.public_keys(node),
         mode_labels=container_nodes.node_labels(stack, node) | vm_nodes.node_labels(stack, node),

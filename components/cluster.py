@@ -19,7 +19,7 @@ from .kube.downloads import SourceError
 from .kube.feature import Target
 from .kube.releases import recovery_hooks
 from .monitoring.feature import Monitoring
-from .network.feature import PodNetwork, SecondaryNetworks, WaysIn
+from .network.feature import AddOnPolicies, PodNetwork, SecondaryNetworks, WaysIn
 from .nodes.fleet import Fleet
 from .outputs import namespace_output
 from .platforms.cosmicac import CosmicAcManager
@@ -140,4 +140,5 @@ class GpuCluster(pulumi.ComponentResource):
         if "vms" in workloads:
             classes = {name: info.access_mode for name, info in self.outputs.storage_classes.items()}
             features.append(VirtualMachines(stack, cards, classes, basics))
+        features.append(AddOnPolicies(stack, api, [feature for feature in features if feature is not teams]))
         return features, needed_by_hami

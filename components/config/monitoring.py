@@ -15,6 +15,8 @@ class Monitoring(Section):
     """`existing`: its address, for the output `prometheusUrl`."""
     labels: Labels = {}
     """`existing`: the labels by which it selects monitors and rules, such as `release`."""
+    clients: list[Name] = []
+    """Namespaces whose pods may query Prometheus and the exporters, and so see every team's figures."""
     alertmanagers: list[RegistryHost] = []
     """`install`: where alerts go, each as `host:port`."""
     retention: Duration = "360h"

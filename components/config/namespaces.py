@@ -61,8 +61,8 @@ class Namespace(Section):
     """What its pods may do. Default: `baseline`, to which CosmicAC's overlay adds `NET_ADMIN`."""
     priority_classes: list[ClassName] = []
     """PriorityClasses of your own that its pods may name. A higher priority pushes out other teams' pods."""
-    isolated: bool = False
-    """Other teams' pods cannot connect to its pods."""
+    isolated: bool = True
+    """Other teams' pods cannot connect to its pods, unless a NetworkPolicy of its own admits them."""
     quota: Quota = Quota()
     """The most that it may ask for."""
     registry: PullCredentials | None = None

@@ -65,8 +65,10 @@ class SecondaryNetwork(Section):
 class Network(Section):
     cni: Literal["flannel", "cilium", "none"] = "flannel"
     """The pod network. `none`: you install one. It cannot change in a live cluster."""
-    policies: bool = False
-    """flannel enforces network policies. It also does while a namespace is `isolated`."""
+    policies: bool | None = None
+    """Has no effect: flannel and Cilium always enforce network policies."""
+    open_nfs_servers: list[Cidr] = []
+    """NFS servers that pods and VMs may connect to themselves. Every team then has a node's rights there."""
     ingress: Ingress = Ingress()
     """HTTP and HTTPS into the cluster, by Traefik."""
     load_balancer: LoadBalancer | None = None

@@ -4,9 +4,20 @@ from .inventory import Node
 from .network import Exposure, SecondaryNetwork
 from .stack import Stack
 
+_MASKS = ("node-cidr-mask-size", "node-cidr-mask-size-ipv4")
+
 
 def exposure(stack: Stack) -> Exposure:
     return stack.network.ingress.expose or ("node-port" if "gshare" in stack.platforms else "none")
+
+
+def node_prefix(stack: Stack) -> int:
+    """The length of each node's part of the pod range."""
+    flags = (stack.kubernetes.patches.cluster.get("controllerManager") or {}).get("extraArgs") or []
+    sizes = [
+        str(flag.get("value")) for flag in flags if isinstance(flag, dict) and flag.get("name") in _MASKS
+    ]
+    return int(sizes[-1]) if sizes and sizes[-1].isdigit() else 24
 
 
 def bridge_of(name: str, network: SecondaryNetwork) -> str:

@@ -31,7 +31,3 @@ def pod_security(stack: Stack, name: str) -> str:
     # `baseline` takes no exception, so a policy of ours enforces the rest of it there.
     default = "privileged" if allows_net_admin(stack, name) else "baseline"
     return namespace.pod_security or namespace.labels.get(POD_SECURITY_LABEL, default)
-
-
-def needs_policies(stack: Stack) -> bool:
-    return stack.network.policies or any(namespace.isolated for namespace in stack.namespaces.values())

@@ -35,6 +35,10 @@ NVIDIA_TOOLKIT = "1.20.0-1"
 NVIDIA_TOOLKIT_APT = "https://nvidia.github.io/libnvidia-container/stable/deb/$(ARCH)/"
 NVIDIA_TOOLKIT_KEY = "https://nvidia.github.io/libnvidia-container/gpgkey"
 
+# kube-network-policies, in flannel's pods. From 1.0 it judges each packet of a connection that is older than
+# its rules, which would slow a running job down to what one process can carry.
+POLICY_CONTROLLER = "v0.8.0"
+
 OPERATOR_DRIVER = "595.91.07"
 HAMI_CERTGEN = "v1.1.1"
 DEMOCRATIC_CSI_DRIVER = "v1.9.5"

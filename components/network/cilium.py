@@ -17,7 +17,10 @@ def cilium_chart(stack: Stack) -> Chart:
         # Else a policy's address range admits no other node.
         "policyCIDRMatchMode": "nodes",
         "hubble": {"enabled": False},
+        # Both are on the host's network, where every pod could read their figures.
+        "envoy": {"prometheus": {"enabled": False}},
         "operator": {
+            "prometheus": {"enabled": False},
             "replicas": min(2, len(stack.control_planes)),
             "tolerations": [*controller_tolerations(stack), *early],
         },

@@ -1,6 +1,7 @@
 """Puts the networks into the cluster."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
 
 import pulumi
 import pulumi_kubernetes as k8s
@@ -11,6 +12,7 @@ from ..config.stack import Stack
 from ..kube.feature import Feature, Target, mark_secrets
 from ..kube.manifests import manifest_chart
 from . import flannel, metallb, plugins, traefik
+from .add_ons import POLICY, add_on_policies
 from .cilium import cilium_chart
 from .secondary import definitions
 
@@ -24,6 +26,21 @@ class PodNetwork(Feature):
         else:
             namespace = self.namespace(flannel.NAMESPACE)
             self.release = self.install(flannel.flannel_chart(stack), namespace, skip_await=True)
+        self.register_outputs({})
+
+
+class AddOnPolicies(Feature):
+    """`add_ons` make the namespaces."""
+
+    def __init__(self, stack: Stack, target: Target, add_ons: Sequence[pulumi.Resource]) -> None:
+        super().__init__("gpucluster:network:AddOnPolicies", "add-on-policies", target)
+        for namespace, spec in add_on_policies(stack).items():
+            k8s.networking.v1.NetworkPolicy(
+                self.named(f"{namespace}.{POLICY}"),
+                metadata={"name": POLICY, "namespace": namespace},
+                spec=cast(Any, spec),
+                opts=self.options(*add_ons),
+            )
         self.register_outputs({})
 
 

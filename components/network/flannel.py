@@ -1,10 +1,16 @@
 """flannel, on the stack's pod range and each node's own address."""
 
 from ..config.stack import Stack
-from ..config.teams import needs_policies
+from ..config.versions import POLICY_CONTROLLER
 from ..kube.addon import Chart, chart_for
 
 NAMESPACE = "kube-flannel"
+# These replace the chart's, which log every connection.
+_POLICY_ARGUMENTS = [
+    "--hostname-override=$(MY_NODE_NAME)",
+    "--fail-open=false",  # Else a pod that floods its queue gets through.
+    "--metrics-bind-address=127.0.0.1:9080",  # It is on the host's network, which every pod reaches.
+]
 
 
 def flannel_chart(stack: Stack) -> Chart:
@@ -17,6 +23,6 @@ def flannel_chart(stack: Stack) -> Chart:
         "podCidr": stack.kubernetes.pod_cidr,
         "flannel": {"args": ["--ip-masq", "--kube-subnet-mgr", *interface]},
         # Without it, flannel accepts network policies and enforces none.
-        **({"netpol": {"enabled": True}} if needs_policies(stack) else {}),
+        "netpol": {"enabled": True, "image": {"tag": POLICY_CONTROLLER}, "args": _POLICY_ARGUMENTS},
     }
     return chart_for(stack, "flannel", "flannel", NAMESPACE, values)

@@ -30,6 +30,7 @@ COSTS: dict[str, tuple[str, ...]] = {
                 "nvidiaCards",
                 "nvidiaDevices",
                 "openVswitch",
+                "podFirewall",
                 "preflight",
             ),
             *(

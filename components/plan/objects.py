@@ -5,6 +5,7 @@ from typing import Any
 
 from .model import RESTART, Item, Plan
 from .preview import Step, described, differences
+from .traffic import policy_item
 
 _RUN_PODS = ("Deployment", "DaemonSet", "KubeVirt", "CDI")
 # These may hold credentials that nobody marked, or whole scripts.
@@ -21,7 +22,9 @@ def add_object(plan: Plan, step: Step) -> None:
     subject = f"{kind.removesuffix('Patch')} {place}"
     if kind.endswith("Patch") and step.operation != "update":
         return  # The object is someone else's, and stays.
-    if step.operation == "create":
+    if kind == "NetworkPolicy" and step.operation in ("create", "update"):
+        plan.objects.append(policy_item(subject, step))
+    elif step.operation == "create":
         plan.objects.append(Item(subject, "is added"))
     elif step.operation == "update":
         keys = [".".join(path) for path, _, _ in differences(old, new)]

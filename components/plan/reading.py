@@ -11,6 +11,7 @@ from .model import DRAIN, Plan
 from .nodes import add_nodes
 from .objects import add_object
 from .preview import Step, steps_of
+from .traffic import firewall_warnings
 
 CARDS = "GPU cards"
 
@@ -27,7 +28,7 @@ def plan_of(name: str, stack: Stack, preview: Mapping[str, Any]) -> Plan:
     _add_guards(plan, stack, steps)
     plan.capacity = _capacity(stack, before)
     plan.gpus_out_at_once = _out_at_once(stack, plan)
-    plan.warnings = messages(preview, "warning")
+    plan.warnings = messages(preview, "warning") + firewall_warnings(steps)
     return plan
 
 

@@ -1,21 +1,60 @@
-"""The network policy that keeps other teams out."""
+"""The network policies that keep other teams out, and the rule that keeps a team from editing them."""
 
 from typing import Any
 
 from ..config.stack import Stack
+from ..kube import traffic
 
-TEAM_LABEL = "gpucluster.io/team"
+TEAM_LABEL = traffic.TEAM_LABEL
+ADMITTING, CLOSING = "isolation", "isolation-default-deny"
+GUARD = "gpucluster-isolation"
+OWN_RULES = ("gpucluster.io/ingress", "own")
+"""Policies only add up, so a team can narrow the way to a pod only if ours leaves that pod out."""
+
+_NO_POD = {
+    "matchExpressions": [{"key": TEAM_LABEL, "operator": operator} for operator in ("Exists", "DoesNotExist")]
+}
 
 
-def isolation_policy(stack: Stack, namespace: str) -> dict[str, Any]:
-    """A NetworkPolicy's `spec`. It guards the way in, as other teams can edit their own policies."""
+def isolation_policies(stack: Stack, namespace: str) -> dict[str, dict[str, Any]]:
+    """Each NetworkPolicy's `spec`, by name. They guard the way in, as other teams edit their own policies."""
     if not stack.namespaces[namespace].isolated:
-        no_pod = [{"key": TEAM_LABEL, "operator": operator} for operator in ("Exists", "DoesNotExist")]
-        return {"pod_selector": {"match_expressions": no_pod}, "policy_types": ["Ingress"]}
+        return {name: traffic.ingress_policy(_NO_POD) for name in (ADMITTING, CLOSING)}
     sources = [
-        {"namespace_selector": {"match_labels": {TEAM_LABEL: namespace}}},
-        # Add-ons, such as the ingress.
-        {"namespace_selector": {"match_expressions": [{"key": TEAM_LABEL, "operator": "DoesNotExist"}]}},
-        {"ip_block": {"cidr": "0.0.0.0/0", "except_": [stack.kubernetes.pod_cidr]}},
+        {"namespaceSelector": {"matchLabels": {TEAM_LABEL: namespace}}},
+        {"namespaceSelector": traffic.NO_TEAM},  # Add-ons, such as the ingress.
+        *traffic.nodes_and_outside(stack),
     ]
-    return {"pod_selector": {}, "policy_types": ["Ingress"], "ingress": [{"from_": sources}]}
+    return {
+        ADMITTING: traffic.ingress_policy(traffic.without_label(*OWN_RULES), {"from": sources}),
+        CLOSING: traffic.ingress_policy({}),
+    }
+
+
+def guard() -> dict[str, Any]:
+    """A ValidatingAdmissionPolicy's `spec`. The role `edit` may write every NetworkPolicy of a namespace."""
+    policies = {"apiGroups": ["networking.k8s.io"], "apiVersions": ["*"], "resources": ["networkpolicies"]}
+    in_teams = {"matchExpressions": [{"key": TEAM_LABEL, "operator": "Exists"}]}
+    # That is an administrator, or the controller that empties a deleted namespace.
+    owns_the_namespace = "authorizer.group('').resource('namespaces').name(request.namespace).check('delete')"
+    return {
+        "matchConstraints": {
+            "resourceRules": [policies | {"operations": ["UPDATE", "DELETE"]}],
+            "namespaceSelector": in_teams,
+        },
+        # The request has no name when a whole collection is deleted.
+        "matchConditions": [
+            {"name": "ours", "expression": f"oldObject.metadata.name in ['{ADMITTING}', '{CLOSING}']"}
+        ],
+        "validations": [
+            {
+                "expression": f"{owns_the_namespace}.allowed()",
+                "reason": "Forbidden",
+                "message": (
+                    "This policy keeps other teams out, and follows `isolated` in the stack file. To admit "
+                    "more, add a NetworkPolicy of your own. To admit less, also give your pods the label "
+                    f"{'='.join(OWN_RULES)}."
+                ),
+            }
+        ],
+    }

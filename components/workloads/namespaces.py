@@ -1,7 +1,7 @@
 """Puts the teams into the cluster: their namespaces, limits, rights and credentials."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import pulumi
 import pulumi_kubernetes as k8s
@@ -15,7 +15,7 @@ from ..kube.feature import Feature, Target, mark_secrets
 from . import bootstrap, members, pull_secrets, quotas
 from .boundary.policies import HOSTS, NET_ADMIN, namespace_metadata, policies
 from .boundary.policy import binding_spec, policy_spec
-from .isolation import isolation_policy
+from .isolation import GUARD, guard, isolation_policies
 from .site import site_files
 
 
@@ -38,6 +38,7 @@ class Workloads(Feature):
         if stack.namespaces:
             # Apart from the teams, so that no member can take a token along.
             accounts = self.namespace(ACCOUNTS_NAMESPACE, {})
+            self._isolation_guard = self._guard_isolation()
             for name in sorted(stack.namespaces):
                 self._team(name, accounts)
         self.register_outputs({})
@@ -95,13 +96,7 @@ class Workloads(Feature):
                 annotations=annotations,
                 spec={"hard": hard},
             ),
-            self._add(
-                k8s.networking.v1.NetworkPolicy,
-                name,
-                "isolation",
-                keep=keep,
-                spec=isolation_policy(stack, name),
-            ),
+            *self._isolation(name, keep),
             *self._quota_rules(name, settings.quota),
         ]
         self._access(name, accounts, limits)
@@ -125,6 +120,23 @@ class Workloads(Feature):
             role_ref=rights.cluster_role("edit"),
             subjects=members.of_team(self._stack, name),
         )
+
+    def _guard_isolation(self) -> pulumi.Resource:
+        admission, spec = k8s.admissionregistration.v1, guard()
+        named: dict[str, Any] = {"resource_name": self.named(GUARD), "metadata": {"name": GUARD}}
+        policy = admission.ValidatingAdmissionPolicy(**named, spec=cast(Any, spec), opts=self.options())
+        return admission.ValidatingAdmissionPolicyBinding(
+            **named, spec={"policy_name": GUARD, "validation_actions": ["Deny"]}, opts=self.options(policy)
+        )
+
+    def _isolation(self, name: str, keep: bool) -> list[pulumi.Resource]:
+        """One after the other: alone, the policy that closes would cut a running team off."""
+        made = [self._isolation_guard]
+        for policy, spec in isolation_policies(self._stack, name).items():
+            made.append(
+                self._add(k8s.networking.v1.NetworkPolicy, name, policy, made[-1], keep=keep, spec=spec)
+            )
+        return made
 
     def _pull_secrets(self, name: str, login: PullCredentials) -> None:
         for_pods = pull_secrets.for_pods_name(login)

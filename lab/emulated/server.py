@@ -2,9 +2,9 @@
 
 from functools import partial
 from pathlib import Path
-from shutil import copytree, rmtree
+from shutil import copy, copytree, rmtree
 
-from ..build import debian
+from ..build import debian, go_programs
 from ..build.commands import run
 from ..build.packages import build_repository
 from ..build.trees import write_tree
@@ -16,6 +16,7 @@ _FOR_GUESTS = [
     *("docker.io", "docker-cli", "curl", "ca-certificates", "jq", "fdisk", "e2fsprogs"),
     *("docker-registry", "busybox-static"),
 ]
+_FOR_POLICIES = ["iptables", "nftables"]
 _TO_BUILD = ["linux-headers-amd64", "zfs-dkms"]
 _SOURCES = {"/etc/apt/sources.list": "deb [trusted=yes] file:/srv/packages ./\n"}
 
@@ -36,6 +37,19 @@ def server_system() -> disk.InstalledSystem:
 def guest_system() -> disk.InstalledSystem:
     """What a job's VM installs, and a registry for it."""
     return disk.installed_system(partial(_offer, "guest", _FOR_GUESTS), *_FOR_GUESTS, repr(_SOURCES))
+
+
+def policy_system() -> disk.InstalledSystem:
+    """With iptables, and with kube-network-policies as /bin/netpol, where its image has it."""
+    enforcer = go_programs.programs("network-policies") / "cmd"
+
+    def extend(root: Path) -> None:
+        (root / "packages").mkdir()
+        debian.download(_FOR_POLICIES, root / "packages", beside=root)
+        disk.run_inside(root, "apt-get install -y --no-install-recommends /packages/*.deb; rm -r /packages")
+        copy(enforcer, root / "usr/bin/netpol")
+
+    return disk.installed_system(extend, str(enforcer), *_FOR_POLICIES)
 
 
 def _offer(name: str, packages: list[str], root: Path) -> None:

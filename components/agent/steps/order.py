@@ -10,6 +10,7 @@ from .kernel_line import KernelLine
 from .kubelet import Kubelet
 from .open_vswitch import OpenVswitch
 from .packages import KubernetesPackages
+from .pod_firewall import PodFirewall
 from .preflight import Preflight
 from .registries import Registries
 from .site import Site
@@ -31,6 +32,7 @@ STEPS: list[type[Step]] = [
     Registries,
     Containerd,
     KubernetesPackages,
+    PodFirewall,
     Kubelet,
     Keepalived,
     ApiName,

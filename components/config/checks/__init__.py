@@ -16,6 +16,7 @@ from . import (
     site,
     storage,
     teams,
+    traffic,
 )
 from .containers import check_containers
 from .driver import check_drivers
@@ -33,6 +34,7 @@ CHECKS: list[Callable[[Stack], Iterator[Problem]]] = [
     site.check,
     storage.check,
     teams.check,
+    traffic.check,
     check_drivers,
     check_containers,
     check_vms,

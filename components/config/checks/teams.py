@@ -6,7 +6,7 @@ from contextlib import suppress
 from ..catalogue import find_card
 from ..catalogue_vms import vm_devices
 from ..classes import local_class
-from ..containers import override, uses_hami
+from ..containers import uses_hami
 from ..hami_nodes import node_settings
 from ..inventory import Node
 from ..modes import modes_in
@@ -54,15 +54,6 @@ def _access(stack: Stack, path: KeyPath, namespace: Namespace) -> Iterator[Probl
     if namespace.bootstrap is False and namespace.bootstrap_files:
         found = "`bootstrap` is false, so these files go nowhere."
         yield Problem((*path, "bootstrapFiles"), found, "Take one of the two out.", rests_on=())
-    if not namespace.isolated:
-        return
-    if stack.network.cni == "none":
-        found, fix = "only your own CNI can enforce this.", "See that it enforces network policies."
-        yield Problem((*path, "isolated"), found, fix, warning=True, rests_on=())
-    for cni, key, off in (("flannel", "netpol.enabled", False), ("cilium", "policyEnforcementMode", "never")):
-        if stack.network.cni == cni and override(stack, cni, key) == off:
-            found = f"addons.{cni}.values.{key} turns off what enforces this."
-            yield Problem((*path, "isolated"), found, "Take that value out.", rests_on=(("network", "cni"),))
 
 
 def _prefixed(stack: Stack, path: KeyPath, names: list[str]) -> Iterator[Problem]:

@@ -1,4 +1,7 @@
-"""Simulated flanneld v0.28.9. The network that it builds, with vxlan or host-gw, is real."""
+"""Simulated flanneld v0.28.9. The network that it builds, with vxlan or host-gw, is real.
+
+The chart's policy controller does not run beside it, so network policies are not enforced.
+"""
 
 import json
 import os
@@ -133,6 +136,7 @@ def _start(flags: Any, config: Object, node: Object) -> str:
         sys.exit("Failed to find any valid interface to use")
     link, address = chosen
     print(f"simulated flanneld: using interface with name {link} and address {address}")
+    print("simulated flanneld: no network policy is enforced here")
     mtu, data = backend.get("MTU") or show("link", "show", link)[0]["mtu"], None
     if backend["Type"] == "vxlan":
         mtu -= VXLAN_OVERHEAD

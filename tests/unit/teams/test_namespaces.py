@@ -5,7 +5,6 @@ import pytest
 from pydantic import SecretStr
 
 from components.config.load import InvalidStack
-from components.network.flannel import flannel_chart
 from components.network.secondary import host_sections
 from components.nodes.api_server import api_server_settings
 from components.offline.contents import charts, manifests
@@ -78,15 +77,6 @@ def test_the_sites_proxy_and_authority_reach_the_bootstrap():
     assert variables["SITE_CA"] == AUTHORITY.strip()
 
 
-def test_isolation_turns_on_what_enforces_it_and_cannot_be_switched_off_beside_it():
-    isolated = {"a": {"isolated": True}}
-    off = {"flannel": {"values": {"netpol": {"enabled": False}}}}
-
-    assert "netpol" not in flannel_chart(stack_of(namespaces={"a": {}})).values
-    assert flannel_chart(stack_of(namespaces=isolated)).values["netpol"] == {"enabled": True}
-    assert [item.key for item in findings({}, namespaces=isolated, addons=off)] == ["namespaces.a.isolated"]
-
-
 @pytest.mark.parametrize("delete", [False, True])
 def test_a_removed_team_keeps_its_namespace_and_limits_but_no_credential(delete):
     settings = example("teams")
@@ -96,7 +86,8 @@ def test_a_removed_team_keeps_its_namespace_and_limits_but_no_credential(delete)
     ours = {name for name in options if name.startswith("a.") or name.endswith("-a")}
     assert {"token-a", "a.members", "a.ghcr-pull-cred"} <= ours
     kept = {name for name in ours if options[name].retain_on_delete}
-    assert kept == (set() if delete else {"namespace-a", "a.quota", "a.isolation"})
+    policies = {"a.isolation", "a.isolation-default-deny"}
+    assert kept == (set() if delete else {"namespace-a", "a.quota", *policies})
 
 
 def test_a_login_can_name_none_of_kubernetes_own_groups():

@@ -1,0 +1,100 @@
+"""Keeps pods from what trusts a node's address, which their traffic has once it leaves the node.
+
+The rules are in the mangle table, where neither kube-proxy nor a CNI accepts a packet ahead of them. The
+host's own traffic, such as the kubelet's mounts, comes from no pod's address and passes.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+from .. import apt, units
+from ..host import Host
+from ..record import digest
+from ..step import Change, Finding, Spec, Step
+
+CHAIN = "GPUCLUSTER-PODS"
+_HOOKS = ("INPUT", "FORWARD")
+_NAME = "gpucluster-pod-firewall"
+_HEAD = "[Unit]\nDescription=Keep pods from NFS servers and from the nodes' tunnels\n"
+# Each of the firewalls may empty the tables when it starts.
+_SERVICE = f"""{_HEAD}After=nftables.service netfilter-persistent.service ufw.service firewalld.service
+Before=kubelet.service
+
+[Service]
+Type=oneshot
+ExecStart={units.agent_command("boot", "podFirewall")}
+"""
+_TIMER = f"{_HEAD}\n[Timer]\nOnActiveSec=5min\nOnUnitActiveSec=5min\n"
+_UNITS = {f"{_NAME}.service": (_SERVICE, "multi-user.target"), f"{_NAME}.timer": (_TIMER, "timers.target")}
+
+
+def rules(settings: Spec) -> dict[str, list[str]]:
+    """The chain's rules, by the program that loads them."""
+    pods, bridge = settings["podCidr"], settings.get("bridge")
+    ipv4 = ["-m conntrack --ctstate RELATED,ESTABLISHED -j RETURN"]
+    if bridge:
+        ipv4.append(f"-i {bridge} ! -s {pods} -j DROP")  # Policies admit addresses outside the pod range.
+    ipv4 += [f"! -s {pods} -j RETURN", f"-d {pods} -m addrtype ! --dst-type LOCAL -j RETURN"]
+    ipv4 += [f"-p udp --dport {port} -j DROP" for port in settings["tunnelPorts"]]
+    ipv4 += [f"-d {server} -j RETURN" for server in settings["openNfsServers"]]
+    ipv4 += [f"-p {kind} --dport {port} -j DROP" for port in settings["nfsPorts"] for kind in ("tcp", "udp")]
+    # Pods on one bridge could talk by their link-local addresses, which no policy knows.
+    return {"iptables": ipv4} | ({"ip6tables": [f"-i {bridge} -j DROP"]} if bridge else {})
+
+
+def restore_text(chain: list[str], present: list[str]) -> str:
+    """For `iptables-restore --noflush`, which swaps the chain in one step. Empty if `present` is right."""
+    # iptables rewords the rules that it lists, so a first one that does nothing holds their digest.
+    wanted = [f"-m comment --comment {digest(chain)}", *chain]
+    listed = [line for line in present if line.startswith(f"-A {CHAIN} ")]
+    jumps = [f"-I {hook} -j {CHAIN}" for hook in _HOOKS if f"-A {hook} -j {CHAIN}" not in present]
+    if len(listed) == len(wanted) and digest(chain) in listed[0] and not jumps:
+        return ""
+    lines = ["*mangle", f":{CHAIN} - [0:0]", *(f"-A {CHAIN} {rule}" for rule in wanted), *jumps, "COMMIT"]
+    return "\n".join(lines) + "\n"
+
+
+class PodFirewall(Step):
+    section = "podFirewall"
+
+    def findings(self) -> Iterator[Finding]:
+        host = self.host
+        if not host.has_program("iptables"):  # The kubelet's package brings it.
+            yield from apt.packages(host, ["iptables"])
+        for program, chain in rules(self.settings).items():
+            if program == "ip6tables" and not host.exists("/proc/sys/net/ipv6"):
+                continue
+            if text := restore_text(chain, _listing(host, program)):
+                load = partial(host.run, f"{program}-restore", "--wait", "--noflush", stdin=text)
+                yield Change(f"load the {program} chain {CHAIN}", load)
+        for name, (content, target) in _UNITS.items():
+            yield from units.unit(self, name, content)
+            if not host.path(_link(name, target)).is_symlink():
+                yield Change(f"enable {name}", partial(self._enable, name, target))
+
+    def _enable(self, name: str, target: str) -> None:
+        """`systemctl enable` would reload systemd, which can take the GPUs from running containers."""
+        if name.endswith(".timer"):
+            self.host.run("systemctl", "start", name)
+        link = self.host.path(_link(name, target))
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(f"/etc/systemd/system/{name}")
+
+    @classmethod
+    def undo(cls, host: Host) -> None:
+        for name in reversed(_UNITS):
+            units.remove_unit(host, name)
+        for program in ("iptables", "ip6tables"):
+            present = _listing(host, program)
+            if f"-N {CHAIN}" in present:
+                jumps = [f"-D{line[2:]}" for line in present if line.endswith(f" -j {CHAIN}")]
+                text = "\n".join(["*mangle", *jumps, f"-F {CHAIN}", f"-X {CHAIN}", "COMMIT", ""])
+                host.run(f"{program}-restore", "--wait", "--noflush", stdin=text)
+
+
+def _listing(host: Host, program: str) -> list[str]:
+    return host.attempt(program, "--wait", "-t", "mangle", "-S").stdout.splitlines()
+
+
+def _link(name: str, target: str) -> str:
+    return f"/etc/systemd/system/{target}.wants/{name}"

@@ -1,0 +1,45 @@
+"""The parts of network policies that teams and add-ons share."""
+
+from ipaddress import IPv4Network
+from itertools import islice
+from typing import Any
+
+from ..config.networks import node_prefix
+from ..config.stack import Stack
+
+Peer = dict[str, Any]
+
+TEAM_LABEL = "gpucluster.io/team"
+NO_TEAM = {"matchExpressions": [{"key": TEAM_LABEL, "operator": "DoesNotExist"}]}
+"""Selects the namespaces that only administrators can use."""
+# Kubernetes gives ranges out from the start, and this is twice the nodes that a stack can have.
+_MOST_NODE_RANGES = 2048
+
+
+def ingress_policy(pods: dict[str, Any], *rules: dict[str, Any]) -> dict[str, Any]:
+    """A NetworkPolicy's `spec`."""
+    return {"podSelector": pods, "policyTypes": ["Ingress"]} | ({"ingress": list(rules)} if rules else {})
+
+
+def namespaces(*names: str) -> Peer:
+    named = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": sorted(set(names))}
+    return {"namespaceSelector": {"matchExpressions": [named]}}
+
+
+def without_label(key: str, value: str) -> dict[str, Any]:
+    return {"matchExpressions": [{"key": key, "operator": "NotIn", "values": [value]}]}
+
+
+def nodes_and_outside(stack: Stack) -> list[Peer]:
+    """All that is no pod: probes, the API server, and the clients of node ports and load balancers."""
+    if stack.network.cni == "cilium":
+        # Its address ranges never match a pod. It reads /0 as "outside", so the nodes need the halves.
+        return [{"ipBlock": {"cidr": cidr}} for cidr in ("0.0.0.0/0", "0.0.0.0/1", "128.0.0.0/1")]
+    pods = IPv4Network(stack.kubernetes.pod_cidr)
+    outside = {"ipBlock": {"cidr": "0.0.0.0/0", "except": [str(pods)]}}
+    if stack.network.cni == "none":
+        return [outside]
+    # A node speaks to pods from the first two addresses of its part of the pod range: those of flannel.1
+    # and cni0. All parts are listed, so that a new node changes no policy.
+    parts = islice(pods.subnets(new_prefix=node_prefix(stack)), _MOST_NODE_RANGES)
+    return [outside, *({"ipBlock": {"cidr": f"{part.network_address}/31"}} for part in parts)]
