@@ -21,6 +21,7 @@ from .kube.releases import recovery_hooks
 from .monitoring.feature import Monitoring
 from .network.feature import AddOnPolicies, PodNetwork, SecondaryNetworks, WaysIn
 from .nodes.fleet import Fleet
+from .nodes.trusted_hosts import with_host_keys
 from .outputs import namespace_output
 from .platforms.cosmicac import CosmicAcManager
 from .storage.feature import SharedStorage
@@ -46,6 +47,7 @@ class GpuCluster(pulumi.ComponentResource):
         stack = self._inputs.stack
         super().__init__("gpucluster:index:GpuCluster", name, None, self._inputs.options(opts))
         prefix = "" if name == DEFAULT_NAME else f"{name}-"
+        stack = with_host_keys(stack, prefix, self)
         cluster_name = stack.name or prefix + pulumi.get_stack()
         additions = {node.name: additions_to(stack, node) for node in stack.nodes}
 

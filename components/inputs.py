@@ -13,6 +13,7 @@ import pulumi
 from pulumi.runtime.sync_await import _sync_await
 from pydantic import SecretStr
 
+from .config.keys import KEY_OF_NO_HOST
 from .config.load import InvalidStack, load_settings
 from .config.problems import KeyPath, dotted
 from .config.stack import Stack
@@ -81,7 +82,9 @@ class Inputs:
 
     def _stand_in(self, unknown: pulumi.Output[Any], path: KeyPath) -> str | None:
         key = fold(path[-1])
-        if key in ("hostkey", "privatekey"):
+        if key == "hostkey":
+            return KEY_OF_NO_HOST
+        if key == "privatekey":
             return None
         if key not in ("address", "apiaddress", "host") and path[-2:-1] != ("nodes",):
             raise pulumi.RunError(

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 from .errors import LabError
@@ -22,11 +23,11 @@ class Cluster(Project):
         self.lab = lab
         self.key = self.secret(lab.private_key.read_text())
 
-    def nodes(self, *names: str) -> dict[str, Any]:
-        """A pool's `nodes`, for these hosts of the lab."""
-        entries: dict[str, Any] = {}
+    def nodes(self, *names: str, with_keys: bool = True) -> dict[str, Any]:
+        """A pool's `nodes`, for these hosts of the lab. Without their keys, they need `gpucluster trust`."""
+        entries: dict[str, dict[str, Any]] = {}
         for host in (self.lab.hosts[name] for name in names):
-            entries[host.name] = {"address": host.address, "hostKey": host.host_key}
+            entries[host.name] = {"address": host.address} | ({"hostKey": host.host_key} if with_keys else {})
             if host.ssh_address != host.address:
                 entries[host.name]["ssh"] = {"host": host.ssh_address}
         return entries
@@ -38,6 +39,13 @@ class Cluster(Project):
             access["ssh"]["bastion"] = {"host": bastion.ssh_address, "hostKey": bastion.host_key}
             access["kubernetes"] = {"proxyUrl": PROXY_URL}
         self.write(merged(merged(self.lab.stack_settings(), access), settings))
+
+    def use_own_home(self) -> Path:
+        """A home without a known_hosts. The user's may know other machines by the lab's addresses."""
+        home = self.folder / "home"
+        (home / ".ssh").mkdir(parents=True)
+        self.settings["HOME"] = str(home)
+        return home
 
     def fetch_kubeconfig(self) -> None:
         self.gpucluster("kubeconfig", "--stack", self.stack, "--output", self.settings["KUBECONFIG"])

@@ -11,6 +11,11 @@ from typing import Any
 
 import yaml
 
+from components.config.host_keys.hops import hops_of
+from components.config.host_keys.pins import pin_file, write_pins
+from components.config.keys import KEY_OF_NO_HOST
+from components.config.load import load_file
+
 from .errors import LabError
 from .toolchain import INTERRUPTIBLE, ensure_pulumi
 
@@ -31,6 +36,7 @@ class Project:
         self.folder, self.stack, self._wrap = folder, stack, wrap
         self.toolchain = ensure_pulumi()
         self.file = folder / "stacks" / f"Pulumi.{stack}.yaml"
+        self.pins = pin_file(self.file)
         self.console = ""
         """All that Pulumi has printed."""
         self.echo = False
@@ -65,6 +71,11 @@ class Project:
     def copy_settings(self, example: Path) -> None:
         settings = yaml.safe_load(example.read_text())["config"]
         self.write({key.removeprefix("gpucluster:"): value for key, value in settings.items()})
+        self.pin_made_up_keys()
+
+    def pin_made_up_keys(self) -> None:
+        """For the preview of a stack whose hosts do not exist."""
+        write_pins(self.pins, dict.fromkeys(hops_of(load_file(self.file).stack), KEY_OF_NO_HOST))
 
     def secret(self, value: str) -> dict[str, str]:
         """The value as it stands in this stack's file once it is encrypted."""

@@ -12,14 +12,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..config.addresses import cidr
+from ..config.host_keys.pins import is_stack_file, pin_file, read_pins
 from ..config.load import InvalidStack, load_settings
-from ..config.problems import Invalid, printable
+from ..config.problems import Invalid, listed, printable
 from ..config.series import MOST, expand
 from .stacks import BAD_INPUT, FINDING, JsonOption, progress, stop
 
 if TYPE_CHECKING:  # SSH and tables take long to import, which `validate` must not pay for.
     from ..discovery.draft import Draft
     from ..discovery.hosts import Found, Silent
+
+# Each takes about 100 bytes of the 128 KiB that Pulumi hands to a program.
+_MOST_KEYS_IN_A_STACK = 500
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="A new file. Default: print it.")]
 SshConfig = Annotated[
@@ -154,6 +158,32 @@ def _refuse_to_overwrite(output: Path | None) -> None:
         stop(f"{output} exists, and a draft never overwrites a file. Choose another.", BAD_INPUT)
 
 
+def _pin_apart(draft: Draft, output: Path | None) -> Path | None:
+    """A draft that has no place among the stacks yet keeps its keys as `hostKey`s, as far as they fit."""
+    from ..discovery.pinning import take_keys
+    from .files import pin
+
+    if not (output and is_stack_file(output)):
+        if sum(len(pool["nodes"]) for pool in draft.settings["pools"].values()) > _MOST_KEYS_IN_A_STACK:
+            take_keys(draft)
+            draft.notes.append("So many host keys do not fit into a stack file. Run `gpucluster trust`.")
+        return None
+    keys, file = take_keys(draft), pin_file(output)
+    try:
+        pinned = read_pins(file)
+    except InvalidStack as invalid:
+        stop(str(invalid), BAD_INPUT)
+    if changed := [name for name, key in keys.items() if pinned.get(name, key) != key]:
+        stop(
+            f"{file} pins other keys for {listed(changed)}. If these are new machines, take their lines out, "
+            "and run again. Nothing was written.",
+            FINDING,
+        )
+    if keys:
+        pin(file, keys)
+    return file if keys else None
+
+
 def _deliver(draft: Draft, output: Path | None, facts: dict[str, Any] | None) -> None:
     from ..discovery.stack_text import stack_text
     from .files import write_text
@@ -162,15 +192,19 @@ def _deliver(draft: Draft, output: Path | None, facts: dict[str, Any] | None) ->
         load_settings(draft.settings)
     except InvalidStack as invalid:
         stop(f"This gives no valid stack. {invalid}", BAD_INPUT)
+    pins = _pin_apart(draft, output)
     text = stack_text(draft)
     if output:
         write_text(output, text)
     if facts is not None:
-        typer.echo(json.dumps({"stack": text, "notes": draft.notes, **facts}, indent=2))
+        typer.echo(
+            json.dumps({"stack": text, "pins": pins and str(pins), "notes": draft.notes, **facts}, indent=2)
+        )
         return
     for note in draft.notes:
         progress(printable(note))
     if output:
-        progress(f"Wrote {output}. Next: `pulumi stack init`, then `gpucluster check`.")
+        written = f"{output}, and the hosts' keys to {pins}" if pins else output
+        progress(f"Wrote {written}. Next: `pulumi stack init`, then `gpucluster check`.")
     else:
         typer.echo(text, nl=False)

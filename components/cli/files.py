@@ -2,8 +2,10 @@
 
 import os
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
+from ..config.host_keys.pins import write_pins
 from .stacks import BAD_INPUT, stop
 
 
@@ -25,5 +27,12 @@ def write_text(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        stop(f"{path} cannot be written: {error.strerror}.", BAD_INPUT)
+
+
+def pin(path: Path, keys: Mapping[str, str]) -> None:
+    try:
+        write_pins(path, keys)
     except OSError as error:
         stop(f"{path} cannot be written: {error.strerror}.", BAD_INPUT)

@@ -8,6 +8,10 @@ from subprocess import CompletedProcess
 from typing import Any
 
 from ..additions import additions_to
+from ..config.host_keys.first_contact import command_name, recorded_key
+from ..config.host_keys.hops import Hop, hops_of, pinned_keys, with_keys
+from ..config.host_keys.known_hosts import operators_keys
+from ..config.host_keys.pins import pin_file, read_pins, stack_file_named
 from ..config.inventory import Node
 from ..config.load import InvalidStack, load_program_config
 from ..config.stack import Stack
@@ -39,6 +43,29 @@ class Project:
 
     @cached_property
     def settings(self) -> Stack:
+        """With the host keys that a run would take. A host without one is never contacted."""
+        hops = hops_of(self.written_settings)
+        keys = pinned_keys(hops, {})
+        if len(keys) < len(hops):
+            try:
+                keys = pinned_keys(hops, read_pins(pin_file(self._file or stack_file_named(self.stack_name))))
+            except InvalidStack as invalid:
+                stop(str(invalid), BAD_INPUT)
+        keys |= operators_keys(hops, keys) | self.first_contacts(hops, keys)
+        return with_keys(self.written_settings, keys)
+
+    def first_contacts(self, hops: Mapping[str, Hop], pinned: Mapping[str, str]) -> dict[str, str]:
+        """The keys that the state holds. It is read only if a host needs it."""
+        keys = {}
+        for name, hop in hops.items():
+            if hop.login.trust_first_contact and not (hop.login.host_key or name in pinned):
+                outputs = self.commands.get(command_name(name), {}).get("outputs", {})
+                if key := recorded_key(hop.login, outputs.get("stdout", "")):
+                    keys[name] = key
+        return keys
+
+    @cached_property
+    def written_settings(self) -> Stack:
         config = json.loads(self.pulumi("config", "--show-secrets", "--json"))
         values = {key: entry.get("value", "") for key, entry in config.items()}
         secret_keys = [key for key, entry in config.items() if entry["secret"]]

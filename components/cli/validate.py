@@ -1,13 +1,17 @@
 """`gpucluster validate`: a preview's verdict on a stack file, without Pulumi or a network."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
 import typer
 
 from ..config.findings import Finding
+from ..config.host_keys.hops import hops_of, pinned_keys
+from ..config.host_keys.pins import pin_file, read_pins
 from ..config.load import InvalidStack, load_file
+from ..config.problems import listed
 from ..config.stack import Stack
 from .stacks import BAD_INPUT, FileArgument, JsonOption, StackFileOption, stack_file
 
@@ -17,6 +21,7 @@ def validate(file: FileArgument = None, stack: StackFileOption = None, as_json: 
     path = stack_file(file, stack)
     try:
         loaded = load_file(path)
+        warnings = [*loaded.findings, *_unpinned(path, loaded.stack)]
     except InvalidStack as invalid:
         if as_json:
             _print_json(path, invalid.errors, invalid.warnings)
@@ -24,11 +29,21 @@ def validate(file: FileArgument = None, stack: StackFileOption = None, as_json: 
             typer.echo(str(invalid), err=True)
         raise typer.Exit(BAD_INPUT) from None
     if as_json:
-        _print_json(path, [], loaded.findings)
+        _print_json(path, [], warnings)
         return
-    for warning in loaded.warnings:
+    for warning in warnings:
         typer.echo(f"warning: {warning}\n", err=True)
     typer.echo(f"{path} is valid: {_summary(loaded.stack)}.")
+
+
+def _unpinned(path: Path, stack: Stack) -> Iterator[Finding]:
+    """Only a warning, as a file is checked before its hosts are read, and known_hosts may have the keys."""
+    hops = hops_of(stack)
+    pinned = pinned_keys(hops, read_pins(pin_file(path)))
+    needing = (name for name, hop in hops.items() if not (hop.parked or hop.login.trust_first_contact))
+    if missing := [name for name in needing if name not in pinned]:
+        found = f"no host key is pinned for {listed(missing)}. A preview refuses hosts with unknown keys."
+        yield Finding(str(path), None, "", found, "Run `gpucluster trust`.", warning=True)
 
 
 def _summary(stack: Stack) -> str:

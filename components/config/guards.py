@@ -7,7 +7,7 @@ from .teams import pod_security
 
 
 def lowered_guards(stack: Stack) -> list[str]:
-    return [*_of_the_cluster(stack), *_of_the_teams(stack)]
+    return [*_of_the_cluster(stack), *_of_the_hosts(stack), *_of_the_teams(stack)]
 
 
 def _of_the_cluster(stack: Stack) -> Iterator[str]:
@@ -22,6 +22,16 @@ def _of_the_cluster(stack: Stack) -> Iterator[str]:
     for name, pool in sorted(stack.pools.items()):
         for disk in pool.zfs.wipe if pool.zfs else ():
             yield f"pools.{name}.zfs.wipe has {disk}: its data may be overwritten."
+
+
+def _of_the_hosts(stack: Stack) -> Iterator[str]:
+    """By pool, so that one more node in such a pool lowers nothing."""
+    logins = [(node.pool_name, node.login) for node in stack.nodes]
+    for pool in sorted({pool for pool, login in logins if login.trust_first_contact}):
+        yield f"trustFirstContact is true in pools.{pool}: the first host to answer gets the secrets."
+    bastions = (login.bastion for _, login in logins)
+    for host in sorted({bastion.host for bastion in bastions if bastion and bastion.trust_first_contact}):
+        yield f"trustFirstContact is true for the bastion {host}: the first host to answer carries SSH."
 
 
 def _of_the_teams(stack: Stack) -> Iterator[str]:

@@ -19,7 +19,9 @@ class Login:
     user: str
     private_key: SecretStr | None
     host_key: str | None
+    """As the stack gives it, until `host_keys.hops.with_keys` has filled in the others."""
     bastion: "Login | None" = None
+    trust_first_contact: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,17 @@ def _login(entry: NodeEntry, layers: list[Ssh]) -> Login:
     port = next((layer.port for layer in layers if layer.port), 22)
     key = next((layer.private_key for layer in layers if layer.private_key), None)
     jump = next((layer.bastion for layer in layers if layer.bastion), None)
+    is_new = next(
+        (layer.trust_first_contact for layer in layers if layer.trust_first_contact is not None), False
+    )
     bastion = None
     if jump:
-        bastion = Login(jump.host, jump.port, jump.user or user, jump.private_key or key, jump.host_key)
-    return Login(entry.ssh.host or entry.address, port, user, key, entry.host_key, bastion)
+        bastion = Login(
+            jump.host,
+            jump.port,
+            jump.user or user,
+            jump.private_key or key,
+            jump.host_key,
+            trust_first_contact=jump.trust_first_contact,
+        )
+    return Login(entry.ssh.host or entry.address, port, user, key, entry.host_key, bastion, is_new)

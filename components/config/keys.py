@@ -1,10 +1,18 @@
 """Checks of host keys and certificates. cryptography is imported late, as many stacks have neither."""
 
+import base64
+import hashlib
 import re
 
 from .problems import Invalid
 
-_HOST_KEY_TYPES = ("ssh-ed25519", "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa-sha2-nistp521")
+HOST_KEY_TYPES = ("ssh-ed25519", "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa-sha2-nistp521")
+# Stands for a key that a preview does not know yet. Its bytes are a sentence, so nobody can sign for it.
+KEY_OF_NO_HOST = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIG5vdCBrbm93biB1bnRpbCB0aGUgaG9zdCBleGlzdHMu"
+HOW_TO_CHECK = (
+    "If the host was reinstalled, `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` on its console "
+    "prints the same fingerprint."
+)
 _WHERE_FROM = "Copy the line in the host's /etc/ssh/ssh_host_ed25519_key.pub."
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----")
 
@@ -16,7 +24,7 @@ def host_key(text: str) -> str:
     if "PRIVATE KEY" in text:
         raise Invalid("this is a private key, where the host's public key belongs.", _WHERE_FROM)
     words = text.split()
-    starts = [index for index, word in enumerate(words[:-1]) if word in _HOST_KEY_TYPES]
+    starts = [index for index, word in enumerate(words[:-1]) if word in HOST_KEY_TYPES]
     if not starts and "ssh-rsa" in words:
         raise Invalid(
             "this is an RSA key. Pulumi would check it with SHA-1, which current SSH servers refuse.",
@@ -32,6 +40,12 @@ def host_key(text: str) -> str:
     except (ValueError, NotImplementedError):
         raise Invalid(f"this {kind} key is cut short or damaged.", _WHERE_FROM) from None
     return f"{kind} {body}"
+
+
+def fingerprint(key: str) -> str:
+    """As `ssh-keygen -l` prints it."""
+    digest = hashlib.sha256(base64.b64decode(key.split()[1])).digest()
+    return f"SHA256:{base64.b64encode(digest).decode().rstrip('=')}"
 
 
 def pem_bundle(text: str) -> str:

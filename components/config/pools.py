@@ -54,7 +54,7 @@ class NodeEntry(Section):
     address: Ipv4Address
     """The host's IPv4 address on the cluster's network."""
     host_key: HostKey | None = None
-    """Its ed25519 or ECDSA host key, as in `authorized_keys`."""
+    """Its ed25519 or ECDSA host key, as in `authorized_keys`. Default: the pin of `gpucluster trust`."""
     ssh: NodeSsh = NodeSsh()
     """Over the pool's."""
     labels: Labels = {}

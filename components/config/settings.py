@@ -44,7 +44,8 @@ def from_file(document: Document, project: str) -> Settings:
     size = len("PULUMI_CONFIG=") + len(_json({key: _as_passed(value) for key, value in config.items()}))
     if size >= MAX_CONFIG_BYTES:
         found = f"the config comes to {size // 1024} KiB, and Pulumi can hand a program less than 128 KiB."
-        settings.problems.append(Problem((), found, "Set what nodes share once, on their pool."))
+        fix = "Set what nodes share once, on their pool. In place of `hostKey`s, use `gpucluster trust`."
+        settings.problems.append(Problem((), found, fix))
     return settings
 
 

@@ -16,7 +16,9 @@ class Bastion(Section):
     private_key: SecretStr | None = None
     """Its key, as a secret. Default: the nodes' key."""
     host_key: HostKey | None = None
-    """Its ed25519 or ECDSA host key, as in `authorized_keys`."""
+    """Its ed25519 or ECDSA host key, as in `authorized_keys`. Default: the pin of `gpucluster trust`."""
+    trust_first_contact: bool = False
+    """For a bastion that your program makes: take the key that it first shows, and hold it to that key."""
 
 
 class Ssh(Section):
@@ -30,6 +32,8 @@ class Ssh(Section):
     """A private key without a passphrase, as a secret. Default: the SSH agent."""
     bastion: Bastion | None = None
     """A jump host."""
+    trust_first_contact: bool | None = None
+    """For servers that your program makes: take the key that each first shows, and hold it to that key."""
 
 
 class NodeSsh(Ssh):

@@ -51,7 +51,7 @@ class _Composer(_Parser):  # type: ignore[misc]
 
 
 def read_document(path: Path) -> Document:
-    text = _text_of(path)
+    text = text_of(path)
     try:
         _check_limits(text)
         roots = [root for root in yaml.compose_all(text, _Composer) if root.value != ""]
@@ -69,7 +69,7 @@ def read_document(path: Path) -> Document:
     return document
 
 
-def _text_of(path: Path) -> str:
+def text_of(path: Path) -> str:
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_FILE_BYTES + 1)

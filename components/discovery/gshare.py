@@ -98,7 +98,9 @@ def draft_from(info: ClusterInfo, hosts: Mapping[str, Found]) -> tuple[Draft, di
             "Set them, or import with --read-hosts. A host with other cards is refused, unchanged."
         )
     if len(hosts) < len(listing):
-        draft.notes.append("Hosts that were not read are named by their addresses, and have no hostKey.")
+        draft.notes.append(
+            "Hosts that were not read are named by their addresses, and need `gpucluster trust`."
+        )
     return draft, left
 
 

@@ -10,14 +10,14 @@ from typing import Any
 
 import asyncssh
 
+from ..config.host_keys.known_hosts import FILES, KnownHosts
+from ..config.keys import HOST_KEY_TYPES, fingerprint
 from ..config.problems import Invalid, shown
-from ..nodes.ssh import CONNECT_SECONDS, AgentRefused, Unreachable, run_agent_over
+from ..nodes.ssh import CONNECT_SECONDS, AgentRefused, Unreachable, key_text, run_agent_over
 from ..nodes.tasks.hosts import AT_ONCE
 from .hosts import Found, Silent, Way
 
 _TARGET = re.compile(r"(?:(?P<username>\S+)@)?(?P<host>\w[\w.-]*)(?::(?P<port>[0-9]{1,5}))?", re.ASCII)
-# The kinds that a stack file can pin.
-_KEY_KINDS = ["ssh-ed25519", *(f"ecdsa-sha2-nistp{bits}" for bits in (256, 384, 521))]
 _MOST_HOPS = 5
 _LONGEST_READING = 120
 
@@ -50,6 +50,7 @@ class _Reader:
         self._given |= {"client_keys": [identity]} if identity else {}
         self._kept, self._done, self._slots = kept, done, asyncio.Semaphore(AT_ONCE)
         self._bastions: dict[tuple[str, int], asyncio.Task[Hop]] = {}
+        self._known: dict[tuple[str, ...], KnownHosts] = {}
 
     async def read(self, target: str) -> Found | Silent:
         async with self._slots:
@@ -78,21 +79,27 @@ class _Reader:
         resolved = asyncssh.SSHClientConnectionOptions(**given, known_hosts=None)
         jumps = jumps or resolved.config.get("ProxyJump")  # type: ignore[assignment]
         tunnel, bastion = await self._bastion(jumps, depth + 1) if jumps else (None, None)
+        known = self._known_hosts(resolved)
+        expected = known.keys_of(resolved.host_key_alias or resolved.host, resolved.port)
+        # A host that is known by one type of key must not pass by showing another.
+        kinds = [key.partition(" ")[0] for key in expected]
         connection = await asyncssh.connect(
             **given,
             tunnel=tunnel,
             known_hosts=None,
-            server_host_key_algs=_KEY_KINDS,
+            agent_forwarding=False,  # Whatever the SSH config says, as this host may be unknown.
+            server_host_key_algs=list(dict.fromkeys([*kinds, *HOST_KEY_TYPES])),
             connect_timeout=CONNECT_SECONDS,
         )
         key = connection.get_server_host_key()
-        if key is None or _contradicts_known_hosts(resolved, key):
+        text = key_text(key) if key else ""
+        if not text or text in known.revoked or (expected and text not in expected):
             connection.close()
             raise Unreachable(
-                f"the key of {resolved.host} is not the one in your known_hosts. "
+                f"{resolved.host} showed {fingerprint(text) if text else 'no key'}, "
+                "which is not the one in your known_hosts. "
                 "If the host was reinstalled, remove the old one with `ssh-keygen -R`."
             )
-        text = " ".join(key.export_public_key().decode().split()[:2])
         by_command = bool(resolved.proxy_command)
         peer = None if bastion or by_command else connection.get_extra_info("peername")[0]
         return connection, Way(
@@ -113,12 +120,8 @@ class _Reader:
             self._bastions[jumps, depth] = asyncio.create_task(open_it())
         return await self._bastions[jumps, depth]
 
-
-def _contradicts_known_hosts(resolved: asyncssh.SSHClientConnectionOptions, key: asyncssh.SSHKey) -> bool:
-    named: Any = resolved.config.get("UserKnownHostsFile", ["~/.ssh/known_hosts"])
-    files = [path for name in named if (path := Path(name).expanduser()).is_file()]
-    known = asyncssh.import_known_hosts("\n".join(file.read_text(errors="replace") for file in files))
-    port = None if resolved.port == 22 else resolved.port
-    trusted, _, revoked, *_ = known.match(resolved.host_key_alias or resolved.host, "", port)
-    alike = [other for other in trusted if other.algorithm == key.algorithm]
-    return key in revoked or bool(alike and key not in alike)
+    def _known_hosts(self, resolved: asyncssh.SSHClientConnectionOptions) -> KnownHosts:
+        named: Any = resolved.config.get("UserKnownHostsFile", FILES)
+        if (files := tuple(named)) not in self._known:
+            self._known[files] = KnownHosts.read(files)
+        return self._known[files]

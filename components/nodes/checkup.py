@@ -8,7 +8,7 @@ from typing import Any
 
 from ..config.inventory import Node
 from ..config.problems import printable
-from .ssh import Unreachable
+from .ssh import UnknownKey, Unreachable, WrongKey
 from .tasks.hosts import Outcome, answers
 
 # A join refuses more. The hosts of a large stack are read over minutes, so an old reading proves nothing.
@@ -35,6 +35,7 @@ def checkup(node: Node, outcome: Outcome, joined: Mapping[str, Any] | None, has_
     """`joined` is the node's `member` command in the state."""
     if not isinstance(outcome, str):
         state = "unreachable" if isinstance(outcome, Unreachable) else "refused"
+        state = "not trusted" if isinstance(outcome, UnknownKey | WrongKey) else state
         return Checkup(node.name, state, [str(outcome).removeprefix(f"{node.name}: ")])
     found = answers({node.name: outcome})[node.name]
     problems, raise_it = (

@@ -10,6 +10,7 @@ import pulumi
 
 from ..agent.report import WARNING_PREFIX
 from . import retry
+from .key_watch import KeyWatch
 
 # The engine stops retrying after 100 failures.
 _ATTEMPTS_PER_TIMEOUT = 80
@@ -28,7 +29,11 @@ class HostHooks:
         self.warnings = pulumi.ResourceHookBinding(
             after_create=[self._warnings], after_update=[self._warnings]
         )
+        self.keys = KeyWatch()
+        self._key_check = pulumi.ResourceHook(f"{prefix}check-host-key", self._check_key)
         self.binding = pulumi.ResourceHookBinding(
+            before_create=[self._key_check],
+            before_update=[self._key_check],
             after_create=[self._warnings],
             after_update=[self._warnings],
             on_error=[pulumi.ErrorHook(f"{prefix}resume", self._resume)],
@@ -54,14 +59,21 @@ class HostHooks:
         arming = pulumi.ResourceHook(f"{self._prefix}arm-join-token", before)
         disarming = pulumi.ResourceHook(f"{self._prefix}disarm-join-token", after)
         return pulumi.ResourceHookBinding(
-            before_create=[arming],
-            before_update=[arming],
+            before_create=[self._key_check, arming],
+            before_update=[self._key_check, arming],
             after_create=[disarming, self._warnings],
             after_update=[disarming, self._warnings],
             on_error=[pulumi.ErrorHook(f"{self._prefix}resume-join", on_error)],
         )
 
+    async def _check_key(self, args: pulumi.ResourceHookArgs) -> None:
+        if mismatch := await self.keys.before(args.name):
+            raise pulumi.RunError(mismatch)
+
     async def _resume(self, args: pulumi.ErrorHookArgs) -> bool:
+        if retry.may_be_a_wrong_key(args.errors[0]) and (mismatch := await self.keys.mismatch(args.name)):
+            pulumi.log.warn(f"{args.name}: {mismatch}")
+            return False
         if not retry.can_heal(args.errors):
             if advice := retry.hint(args.errors[0]):
                 pulumi.log.warn(f"{args.name}: {advice}")

@@ -38,7 +38,7 @@ def task(
         interpreter=["/bin/sh", "-c", _LAUNCHER, "gpucluster"],
         stdin=as_request(request),
         environment={SECRETS_VARIABLE: hidden} | ({} if edit is None else {"GPUCLUSTER_EDIT": edit}),
-        add_previous_output_in_env=False,
+        add_previous_output_in_env=arguments.pop("add_previous_output_in_env", False),
         opts=opts,
         **arguments,
     )

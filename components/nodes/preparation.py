@@ -37,6 +37,7 @@ class Preparation:
     ) -> None:
         self._name, self._parent = name, parent
         self._connection = _connection(login)
+        hooks.keys.expect(name, login)
         # A copy is made again only for a new path, so the path names all that can mean a new host.
         place = [
             bundle.version(),
@@ -106,6 +107,8 @@ def _connection(login: Login) -> Any:
 
 
 def _hop(login: Login) -> dict[str, Any]:
+    if not login.host_key:  # The provider would take any host.
+        raise pulumi.RunError(f"No host key is known for {login.host}. Run `gpucluster trust`.")
     key = pulumi.Output.secret(login.private_key.get_secret_value()) if login.private_key else None
     return {
         "host": login.host,

@@ -11,7 +11,7 @@ _AGENT_REFUSED = re.compile(r"Process exited with status [12]:")
 _MOST_CUTS = 5
 _HINTS = {
     "unable to authenticate": "Check `ssh.user`. Load the key with `ssh-add`, or set `ssh.privateKey`.",
-    "host key mismatch": "The host's key is not its `hostKey`. If it was reinstalled, set the new one.",
+    "host key mismatch": "The host showed a key that is not its pinned one. `gpucluster trust` shows both.",
     "failed attempts": "SSH does not answer. Check the address and port; to go on without the host, park it.",
     "can't open file": "The agent is gone. If the host was reinstalled, raise the node's `generation`.",
     "python3: command not found": "Install python3 on the host.",
@@ -25,6 +25,11 @@ def can_heal(errors: Sequence[str]) -> bool:
         return False
     # A host that is going down or coming up fails in many ways. One that never answered will not.
     return any(error.startswith(_REBOOTING) or _CUT.match(error) for error in errors)
+
+
+def may_be_a_wrong_key(error: str) -> bool:
+    """Behind a bastion, the provider's last words on a wrong key are `handshake failed: EOF`."""
+    return "ssh: handshake failed" in error and "unable to authenticate" not in error
 
 
 def began_reboot(error: str) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from ..additions import additions_to
 from ..config.guards import lowered_guards
 from ..config.stack import Stack
+from .host_keys import replaced_keys
 from .model import DRAIN, Plan
 from .nodes import add_nodes
 from .objects import add_object
@@ -26,6 +27,7 @@ def plan_of(name: str, stack: Stack, preview: Mapping[str, Any]) -> Plan:
         if step.type.startswith("kubernetes:") and step.operation != "same":
             add_object(plan, step)
     _add_guards(plan, stack, steps)
+    plan.lowered += replaced_keys(commands)
     plan.capacity = _capacity(stack, before)
     plan.gpus_out_at_once = _out_at_once(stack, plan)
     plan.warnings = messages(preview, "warning") + firewall_warnings(steps)

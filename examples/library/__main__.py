@@ -21,7 +21,12 @@ def rented(name: str) -> pulumi.Output[str]:
 
 # The keys of a stack file.
 settings = {
-    "ssh": {"user": config.get("user", "ubuntu"), "privateKey": config.get_secret("privateKey")},
+    "ssh": {
+        "user": config.get("user", "ubuntu"),
+        "privateKey": config.get_secret("privateKey"),
+        # Nobody knows a new server's key yet. If your cloud tells it, pass that as its `hostKey`.
+        "trustFirstContact": True,
+    },
     "pools": {
         "control": {"role": "control-plane", "nodes": {"cp-1": rented("cp-1")}},
         "l40s": {"gpu": {"device": "l40s", "count": 2}, "nodes": {"gpu-1": rented("gpu-1")}},

@@ -15,6 +15,7 @@ _EXAMPLE = "hami"
 
 def preview_example(reason: str) -> None:
     say(f"no lab can run here: {reason}. Previewing the example stack `{_EXAMPLE}`, which contacts no host.")
+    say("its hosts do not exist, so made-up keys stand in for those that `gpucluster trust` would pin")
     with tempfile.TemporaryDirectory() as folder:
         project = Project(Path(folder, "demo"), lambda argv: [str(part) for part in argv], _EXAMPLE)
         say(f"using {project.toolchain.description}")

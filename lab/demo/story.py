@@ -13,27 +13,30 @@ TOOLS = Path(".gpucluster/demo").absolute()
 
 def tell(lab: Lab) -> None:
     cluster = Cluster(lab, "demo")
+    cluster.use_own_home()
     cluster.configure(
         {
             "pools": {
-                "control": {"role": "control-plane", "nodes": cluster.nodes("cp-1")},
+                "control": {"role": "control-plane", "nodes": cluster.nodes("cp-1", with_keys=False)},
                 "l40s": {
                     "gpu": {"device": "l40s", "count": 2, "mode": "hami"},
-                    "nodes": cluster.nodes("l40s-1"),
+                    "nodes": cluster.nodes("l40s-1", with_keys=False),
                 },
                 "h100": {
                     "gpu": {"device": "10de:2330", "count": 8, "mode": "passthrough"},
-                    "nodes": cluster.nodes("h100-1"),
+                    "nodes": cluster.nodes("h100-1", with_keys=False),
                 },
             }
         }
     )
     _write_tools(cluster)
     say(f"using {cluster.toolchain.description}")
+    cluster.echo = True
+    with step("gpucluster trust"):
+        cluster.gpucluster("trust", "--stack", cluster.stack)
     with step("pulumi up"):
-        cluster.echo = True
         cluster.up("--suppress-outputs", "--suppress-progress")
-        cluster.echo = False
+    cluster.echo = False
     cluster.fetch_kubeconfig()
 
     print("\nThe nodes, and the devices that they offer (the GPUs are simulated):")

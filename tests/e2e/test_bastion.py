@@ -72,7 +72,7 @@ def test_a_wrong_host_key_stops_the_run(cluster, lab):
     failed = cluster.up(check=False)
 
     assert failed.returncode != 0
-    assert "the host's key is not the `hostKey`" in failed.stdout
+    assert f"showed the host key {lab.hosts['cp-1'].host_key}" in failed.stdout
     assert lab.hosts["cp-1"].run("ls -d /var/lib/gpucluster", check=False).returncode != 0
 
 

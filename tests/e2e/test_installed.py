@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from components.config.host_keys.pins import write_pins
+from components.config.keys import KEY_OF_NO_HOST
 from lab.project import CHECKOUT, cut_off
 from lab.site import why_no_lab
 from lab.toolchain import ensure_pulumi
@@ -79,7 +81,7 @@ def test_the_installed_library_previews_a_cluster_on_servers_that_do_not_exist_y
 
     steps = planned(run, project)
 
-    assert {"server-gpu-1", "gpu-1-member", "hami", "verify"} <= set(steps)
+    assert {"server-gpu-1", "gpu-1-host-key", "gpu-1-member", "hami", "verify"} <= set(steps)
     assert "198.19." not in json.dumps(steps)
 
 
@@ -88,6 +90,8 @@ def test_pulumi_new_gives_a_project_that_previews_an_example(run, repository, tm
     add_venv(run, tmp_path)
     shutil.copy(tmp_path / "stacks/Pulumi.hami.yaml", tmp_path / "stacks/Pulumi.prod.yaml")
     run(tmp_path, "pulumi", "stack", "init", "prod")
+    hosts = ("cp-1", "l40s-01", "l40s-02", "h100-01")
+    write_pins(tmp_path / "stacks/Pulumi.prod.hostkeys", dict.fromkeys(hosts, KEY_OF_NO_HOST))
 
     assert "::acme-gpus::" in planned(run, tmp_path)["hami"]["urn"]
     for script in (CHECKOUT / "components/workloads/guest").iterdir():

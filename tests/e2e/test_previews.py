@@ -97,5 +97,6 @@ def test_a_file_as_people_type_it_gives_the_plan_of_a_clean_one(project):
 
 def test_a_range_of_nodes_reaches_the_program_and_the_plan(project):
     project.file.write_text(project.file.read_text().replace("config: {}", "") + RANGES)
+    project.pin_made_up_keys()
 
     assert "cpu-08 and cpu-10: each joins." in project.gpucluster("plan").stdout

@@ -41,6 +41,7 @@ def cluster(release):
     with Lab([HostSpec("cp-1"), HostSpec("l40s-1", "l40s"), HostSpec("h100-1", "hgx-h100")]) as lab:
         cluster = Cluster(lab)
         cluster.install(release)
+        cluster.use_own_home()
         cluster.settings["GPUCLUSTER_BACKUP_PASSPHRASE"] = "of the backup"
         yield cluster
 
@@ -54,8 +55,11 @@ def settings(cluster, release):
     return json.loads(released) | {
         "ssh": {"user": cluster.lab.ssh_user, "privateKey": cluster.key},
         "pools": {
-            "control": {"role": "control-plane", "nodes": cluster.nodes("cp-1")},
-            "l40s": {"gpu": {"device": "l40s", "count": 2, "mode": "hami"}, "nodes": cluster.nodes("l40s-1")},
+            "control": {"role": "control-plane", "nodes": cluster.nodes("cp-1", with_keys=False)},
+            "l40s": {
+                "gpu": {"device": "l40s", "count": 2, "mode": "hami"},
+                "nodes": cluster.nodes("l40s-1", with_keys=False),
+            },
             "h100": {
                 "gpu": {"device": "10de:2330", "count": 8, "mode": "passthrough"},
                 "nodes": cluster.nodes("h100-1"),
@@ -147,6 +151,10 @@ def test_todays_program_plans_no_replacement_drain_or_reboot(cluster, settings):
     cluster.install(CHECKOUT)
     cluster.write(merged(cluster.lab.stack_settings(), settings))
 
+    # The changelog's step for hosts without a `hostKey`.
+    assert "gpucluster trust" in cluster.pulumi("preview", check=False).stdout
+    cluster.gpucluster("trust")
+
     # Not `planned()`, which keeps one step for each name.
     steps = cluster.preview_steps()
     assert [step["urn"] for step in steps if "replace" in step["op"]] == []
@@ -183,9 +191,10 @@ def test_the_next_preview_is_empty(cluster):
 def test_the_releases_backup_restores_a_lost_control_plane(cluster, settings, before):
     cluster.kubectl("create", "configmap", "after")
     cluster.lab.hosts["cp-1"].reinstall()
-    settings["pools"]["control"]["nodes"]["cp-1"] = cluster.nodes("cp-1")["cp-1"] | {"generation": 1}
+    settings["pools"]["control"]["nodes"]["cp-1"]["generation"] = 1
     cluster.write(merged(cluster.lab.stack_settings(), settings))
 
+    cluster.gpucluster("trust", "--replace", "cp-1")
     cluster.gpucluster("restore", "released.age")
     cluster.up()
     # The backup lacks what today's program added to the cluster.

@@ -2,10 +2,21 @@ from unittest.mock import Mock
 
 import pytest
 
+from components.config.host_keys import known_hosts as operators_file
 from components.nodes import outset
 from components.nodes.survey import Survey
 
 from ..manifests import write_manifests
+from .config.files import HOST_KEY
+
+
+@pytest.fixture(autouse=True)
+def known_hosts(tmp_path_factory, monkeypatch):
+    """In place of the user's own. It knows every host, so only tests of host keys need to pin any."""
+    file = tmp_path_factory.getbasetemp() / "known_hosts"
+    file.write_text(f"* {HOST_KEY}\n")
+    monkeypatch.setattr(operators_file, "FILES", (file,))
+    return file
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address
 
 from ..inventory import Node
-from ..problems import ANY, KeyPath, Problem, listed
+from ..problems import KeyPath, Problem
 from ..stack import Stack
 from .paths import EVERY_NODE, ROLES, node_path
 
@@ -13,7 +13,6 @@ def check(stack: Stack) -> Iterator[Problem]:
     yield from _duplicates(stack)
     yield from _control_planes(stack)
     yield from _bastion(stack)
-    yield from _host_keys(stack)
     pools = {node.name: node.pool_name for node in stack.nodes}
     for index, name in enumerate(stack.retire):
         if name in pools:
@@ -93,21 +92,4 @@ def _bastion(stack: Stack) -> Iterator[Problem]:
             f"{behind[0]} is behind a bastion, so Pulumi needs a way to the Kubernetes API.",
             "Under kubernetes, add `proxyUrl: socks5://127.0.0.1:1080`. gpucluster opens that tunnel itself.",
             rests_on=ROLES,
-        )
-
-
-def _host_keys(stack: Stack) -> Iterator[Problem]:
-    active = [node for node in stack.nodes if not node.parked]
-    bastions = (node.login.bastion for node in active)
-    unpinned = [
-        *dict.fromkeys(f"the bastion {hop.host}" for hop in bastions if hop and not hop.host_key),
-        *(node.name for node in active if not node.login.host_key),
-    ]
-    if unpinned:
-        yield Problem(
-            ("pools",),
-            f"no hostKey is set for {listed(unpinned)}, so SSH trusts whichever host answers.",
-            "Set each hostKey to the line in that host's /etc/ssh/ssh_host_ed25519_key.pub.",
-            warning=True,
-            rests_on=((*EVERY_NODE, "hostKey"), ("ssh", "bastion", ANY)),
         )

@@ -9,6 +9,7 @@ from ...kube.client import ApiError
 from . import SECRETS_VARIABLE, TaskFailed
 
 _TASKS = {
+    "host-key": ("first_contact", "remember"),
     "identity": ("identity", "establish"),
     "roster": ("roster", "reconcile"),
     "labels": ("labels", "apply"),

@@ -1,9 +1,12 @@
 """Resets the host of a node that has left, or every host at a destroy. A dead host holds nothing up."""
 
+from ...config.inventory import Login
+from ..logins import Keyring, restore
 from ..presence import declared_nodes
-from ..ssh import AgentRefused, Unreachable
+from ..ssh import AgentRefused, UnknownKey, Unreachable, WrongKey
 from . import Request, TaskFailed
-from .hosts import ask_each, failures
+from .hosts import Outcome, ask_each, failures
+from .later_keys import Stranger, with_later_keys
 
 
 def leave(request: Request, secrets: Request) -> None:
@@ -23,11 +26,29 @@ def teardown(request: Request, secrets: Request) -> None:
 def _reset(request: Request, secrets: Request, whole_cluster: bool) -> None:
     order = {"cluster": request["cluster"], "authority": secrets["authority"], "wholeCluster": whole_cluster}
     outcomes = ask_each(request["hosts"], secrets["keys"], "reset", order)
+    untrusted = {
+        name: restore(request["hosts"][name], secrets["keys"])
+        for name, outcome in outcomes.items()
+        if isinstance(outcome, UnknownKey | WrongKey)
+    }
+    outcomes |= _with_other_keys(untrusted, order) if untrusted else {}
     for name, outcome in outcomes.items():
-        if isinstance(outcome, Unreachable):
+        if isinstance(outcome, Unreachable) and not isinstance(outcome, Stranger):
             print(f"warning: {name} was not reset ({outcome}). Reinstall the host before it is used again.")
         elif isinstance(outcome, str):
             print(outcome.strip())
-    refusals = {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, AgentRefused)}
+    refusals = {
+        name: outcome for name, outcome in outcomes.items() if isinstance(outcome, AgentRefused | Stranger)
+    }
     if refusals:
         raise TaskFailed(failures(refusals))
+
+
+def _with_other_keys(logins: dict[str, Login], order: Request) -> dict[str, Outcome]:
+    keyring, hosts, outcomes = Keyring(), {}, dict[str, Outcome]()
+    for name, found in with_later_keys(order["cluster"], logins).items():
+        if isinstance(found, Login):
+            hosts[name] = keyring.describe(found)
+        else:
+            outcomes[name] = found
+    return outcomes | ask_each(hosts, keyring.keys, "reset", order)

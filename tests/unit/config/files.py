@@ -36,11 +36,7 @@ def findings(settings):
         found = load_settings(yaml.safe_load(textwrap.dedent(settings))).findings
     except InvalidStack as invalid:
         found = [*invalid.errors, *invalid.warnings]
-    return [
-        f"{'warning ' * one.warning}{one.key}: {one.found} {one.fix}"
-        for one in found
-        if not one.found.startswith("no hostKey")
-    ]
+    return [f"{'warning ' * one.warning}{one.key}: {one.found} {one.fix}" for one in found]
 
 
 def as_program_config(config):

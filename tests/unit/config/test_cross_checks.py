@@ -1,8 +1,6 @@
 import pytest
 
-from components.config.load import load_file
-
-from .files import HOST_KEY, ONE_NODE, errors_in, findings, write
+from .files import ONE_NODE, errors_in, findings, write
 
 CONTROL = "control: {role: control-plane, nodes: {cp-1: 192.0.2.11}}"
 THREE = "pools: {c: {role: control-plane, nodes: {a: 192.0.2.1, b: 192.0.2.2, c: 192.0.2.3}}}\n"
@@ -198,14 +196,6 @@ def test_cross_checks_run_beside_invalid_keys_of_the_same_node(tmp_path):
         "pools.work.nodes.w:",
         "pools.work.nodes.w.labels.a:",
         "pools.work.nodes.w.taints[0]:",
-    ]
-
-
-def test_missing_host_keys_get_one_warning(tmp_path):
-    path = write(tmp_path, with_workers(f"a: 192.0.2.1, b: {{address: 192.0.2.2, hostKey: {HOST_KEY}}}"))
-    assert load_file(path).warnings == [
-        f"{path}:2: pools: no hostKey is set for a and cp-1, so SSH trusts whichever host answers.\n"
-        "    Set each hostKey to the line in that host's /etc/ssh/ssh_host_ed25519_key.pub."
     ]
 
 

@@ -103,7 +103,10 @@ F:14: ssh.port: found "yes" where a whole number belongs.
     [
         ("podCidr: 10.0.0.0/16", "podCidr: unknown key. It belongs under kubernetes."),
         ("ssh: {user:ubuntu}", "ssh.user:ubuntu: unknown key. Put a space after the colon of `user:`."),
-        ("ssh: {x: 1}", "ssh.x: unknown key. The keys here are user, port, privateKey and bastion."),
+        (
+            "ssh: {x: 1}",
+            "ssh.x: unknown key. The keys here are user, port, privateKey, bastion and trustFirstContact.",
+        ),
         ("ssh: {port: true}", "ssh.port: found true where a number belongs. Write a number."),
         ("ssh: {port: 70000}", "ssh.port: 70000 is out of range. It must be at most 65535."),
         ("ssh: {user: 1000}", 'ssh.user: found the number 1000 where text belongs. Write it as "1000".'),

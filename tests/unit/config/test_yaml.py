@@ -158,7 +158,7 @@ def test_config_must_fit_one_environment_variable(tmp_path):
     assert load_file(write(tmp_path, values % ("x" * 130_000))).stack.nodes
     assert errors_in(write(tmp_path, values % ("x" * 140_000))) == [
         "None : the config comes to 136 KiB, and Pulumi can hand a program less than 128 KiB. "
-        "Set what nodes share once, on their pool."
+        "Set what nodes share once, on their pool. In place of `hostKey`s, use `gpucluster trust`."
     ]
 
 

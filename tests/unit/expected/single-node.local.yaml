@@ -19,6 +19,7 @@ gpu-1-leave:
     hosts:
       gpu-1:
         host: 192.0.2.11
+        hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
 identity:

@@ -15,6 +15,7 @@ cp-1-leave:
     hosts:
       cp-1:
         host: 192.0.2.11
+        hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
 edit:
@@ -32,6 +33,7 @@ h100-01-leave:
     hosts:
       h100-01:
         host: 192.0.2.21
+        hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
 identity:
@@ -54,6 +56,7 @@ l40s-01-leave:
     hosts:
       l40s-01:
         host: 192.0.2.31
+        hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
 labels:
@@ -132,14 +135,17 @@ teardown:
     hosts:
       cp-1:
         host: 192.0.2.11
+        hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
       h100-01:
         host: 192.0.2.21
+        hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
       l40s-01:
         host: 192.0.2.31
+        hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
 verify:

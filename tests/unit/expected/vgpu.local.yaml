@@ -15,6 +15,7 @@ cp-1-leave:
     hosts:
       cp-1:
         host: 192.0.2.11
+        hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
 edit:
@@ -41,6 +42,7 @@ l40s-01-leave:
     hosts:
       l40s-01:
         host: 192.0.2.31
+        hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
 l40s-02-leave:
@@ -54,6 +56,7 @@ l40s-02-leave:
     hosts:
       l40s-02:
         host: 192.0.2.32
+        hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
 labels:
@@ -126,14 +129,17 @@ teardown:
     hosts:
       cp-1:
         host: 192.0.2.11
+        hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
       l40s-01:
         host: 192.0.2.31
+        hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
       l40s-02:
         host: 192.0.2.32
+        hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
 verify:

@@ -1,0 +1,1 @@
+"""Which key each host must show. Nothing here uses the network."""

@@ -1,0 +1,34 @@
+"""Reads the key of a host that has just been made, once for each address."""
+
+import asyncio
+import os
+import time
+
+from ...config.host_keys.first_contact import record, recorded_key
+from ...config.inventory import Login
+from ..logins import restore
+from ..ssh import NoAnswer, Unreachable, read_key
+from . import Request, TaskFailed
+
+_BOOT_SECONDS, _PAUSE_SECONDS = 300, 3
+
+
+def remember(request: Request, secrets: Request) -> None:
+    """It runs again whenever the way to the host changes, and then repeats what it found before."""
+    login = restore(request["login"], secrets["keys"])
+    before = os.environ.get("PULUMI_COMMAND_STDOUT", "")
+    if request["parked"] or recorded_key(login, before):
+        print(before)
+    else:
+        print(record(login, _key_once_booted(login)))
+
+
+def _key_once_booted(login: Login) -> str:
+    deadline = time.monotonic() + _BOOT_SECONDS
+    while True:
+        try:
+            return asyncio.run(read_key(login))
+        except Unreachable as error:
+            if not isinstance(error, NoAnswer) or time.monotonic() > deadline:
+                raise TaskFailed(f"{error}.\nTo go on without this host, park it.") from None
+        time.sleep(_PAUSE_SECONDS)
