@@ -2,6 +2,7 @@
 
 import cProfile
 import json
+import os
 import pstats
 import sys
 from datetime import datetime, timezone
@@ -18,6 +19,7 @@ from components.config.load import load_file
 from components.nodes.pki import Identity
 from lab.build import commands
 from lab.project import CHECKOUT, cut_off
+from lab.stock import stock_charts
 
 from .figures import in_turns, report, timed
 from .fleets import fleet
@@ -28,6 +30,7 @@ def run(folder: Path, rounds: int) -> None:
     for size, file in files.items():
         config = {f"gpucluster:{key}": value for key, value in fleet(int(size)).items()}
         file.write_text(yaml.safe_dump({"config": config}))
+    stock_charts(folder)
     checks = {size: partial(_python, "components.cli", "validate", file) for size, file in files.items()}
     checks["50"]()  # Compiles the modules.
     samples = in_turns(rounds, {size: timed(check) for size, check in checks.items()})
@@ -59,6 +62,7 @@ class _Engine(pulumi.runtime.Mocks):
 
 def _profile(file: Path) -> float:
     """The time in our functions and in what they call, but for Pulumi's SDK and for imports."""
+    os.chdir(file.parent)
     pulumi.runtime.set_mocks(_Engine(), preview=True)
     to_its_end: Any = pulumi.runtime.test
     with cProfile.Profile() as profile:

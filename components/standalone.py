@@ -1,6 +1,7 @@
 """HAMi or KubeVirt alone, on a cluster that gpucluster did not build. No host is touched."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from ipaddress import IPv4Address
 from typing import Any
@@ -63,7 +64,8 @@ class Hami(_OnAnyCluster):
         values = {"addons": {"hami": {"values": {"devicePlugin": {"podAnnotations": restart}}}}}
         stack = _stack_of(deep_merge(values, settings), "hami")
         super().__init__(name, provider, stack, opts)
-        ContainerGpus(stack, self._target, {}, create_runtime_class)
+        with _without_traceback():
+            ContainerGpus(stack, self._target, {}, create_runtime_class)
         self.register_outputs({})
 
 
@@ -83,13 +85,19 @@ class KubeVirt(_OnAnyCluster):
     ) -> None:
         stack = _stack_of(settings, "passthrough")
         super().__init__(name, provider, stack, opts)
-        if uses_operator(stack):
-            ContainerGpus(stack, self._target, operator_values(stack))
-        try:
+        with _without_traceback():
+            if uses_operator(stack):
+                ContainerGpus(stack, self._target, operator_values(stack))
             VirtualMachines(stack, self._target, storage_classes or {}, ())
-        except SourceError as error:
-            raise pulumi.RunError(str(error)) from None
         self.register_outputs({})
+
+
+@contextmanager
+def _without_traceback() -> Iterator[None]:
+    try:
+        yield
+    except SourceError as error:
+        raise pulumi.RunError(str(error)) from None
 
 
 def _stack_of(settings: Mapping[str, Any], mode: ModeName) -> Stack:

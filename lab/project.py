@@ -17,6 +17,7 @@ from components.config.keys import KEY_OF_NO_HOST
 from components.config.load import load_file
 
 from .errors import LabError
+from .stock import stock_charts
 from .toolchain import INTERRUPTIBLE, ensure_pulumi
 
 CHECKOUT = Path(__file__).parent.parent
@@ -41,6 +42,8 @@ class Project:
         """All that Pulumi has printed."""
         self.echo = False
         self.install(CHECKOUT)
+        if wrap is cut_off:
+            stock_charts(folder)
         (folder / "venv").symlink_to(sys.prefix)
         for name in ("stacks", "backend"):
             (folder / name).mkdir()

@@ -7,11 +7,14 @@ import urllib.error
 import urllib.request
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from urllib.parse import urlsplit
 
+from . import openpgp
 from .errors import Refusal
 from .host import Host, failure_of
-from .network import skips_proxy
+from .network import proxy_for
 from .step import Change, Impact
+from .web import NoDowngrade
 
 LOCK_PATIENCE = 900
 OPTIONS = ("-o", "Dpkg::Options::=--force-confold", "-o", "Acquire::Retries=3")
@@ -63,27 +66,56 @@ def holds(host: Host, names: Sequence[str]) -> Iterator[Change]:
 def repository(host: Host, name: str, url: str, key_url: str, suite: str = "/") -> Iterator[Change]:
     """The change that adds a repository, flat unless a suite is given, trusted for its own key alone."""
     source = f"/etc/apt/sources.list.d/gpucluster-{name}.list"
-    # apt tells an armored key from a binary one by the file's name.
-    keys = {
-        armored: f"/etc/apt/keyrings/gpucluster-{name}.{end}" for armored, end in ((1, "asc"), (0, "gpg"))
-    }
-    entries = {key: f"# Key: {key_url}\ndeb [signed-by={key}] {url} {suite}\n" for key in keys.values()}
+    # apt tells an armored key from a binary one by the file's name. We write the first, and keep either.
+    armored, binary = (f"/etc/apt/keyrings/gpucluster-{name}.{end}" for end in ("asc", "gpg"))
+    entries = {key: f"# Key: {key_url}\ndeb [signed-by={key}] {url} {suite}\n" for key in (armored, binary)}
+    listed, pinned = host.read(source) or "", set(host.apt_keys.get(name, ()))
+    in_use = binary if f"={binary}]" in listed else armored
+    present = _keys_in(host, in_use)
 
     def add() -> None:
-        content = download(host, key_url, _LARGEST_KEY)
-        key = keys[b"BEGIN PGP PUBLIC KEY" in content]
-        host.write(key, content)
+        # Another server is the stack's own choice, and may sign with another key.
+        earlier = re.match(r"# Key: (\S+)", listed)
+        has_moved = earlier and urlsplit(earlier[1]).netloc != urlsplit(key_url).netloc
+        host.write(armored, _signing_key(host, name, key_url, pinned, set() if has_moved else present))
         host.remove(_LISTS_ARE_FRESH)
-        host.write(source, entries[key])
+        host.write(source, entries[armored])
+        host.remove(binary)
 
-    if not any(host.exists(key) and host.read(source) == entry for key, entry in entries.items()):
+    if listed != entries[in_use] or not present or (pinned and present - pinned):
         yield Change(f"add the apt repository {url}", add)
 
 
+def _keys_in(host: Host, file: str) -> set[str]:
+    try:
+        return openpgp.fingerprints(host.path(file).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return set()
+
+
+def _signing_key(host: Host, name: str, url: str, pinned: set[str], seen_before: set[str]) -> str:
+    content = download(host, url, _LARGEST_KEY)
+    try:
+        found = openpgp.fingerprints(content)
+    except ValueError as error:
+        raise Refusal(f"{url} is not a signing key: {error}. Check the URL, and the proxy.") from None
+    trusted = pinned or seen_before or found
+    if found - trusted:
+        setting = re.sub(r"-(.)", lambda letter: letter[1].upper(), name)
+        cure = f"set `url`, `keyUrl` and `fingerprints` under `site.apt.{setting}`"
+        if name == "docker":
+            cure = "install containerd 1.7 or later on this host yourself"
+        raise Refusal(
+            f"{url} holds the key {', '.join(sorted(found - trusted))}, but "
+            f"{'the pin is' if pinned else 'this host first got'} {', '.join(sorted(trusted))}. The key was "
+            f"not installed. If the repository's owner confirms it, {cure}."
+        )
+    # Written anew, so that apt finds no key in a part of the file that we did not read as one.
+    return openpgp.armored(openpgp.binary(content))
+
+
 def download(host: Host, url: str, limit: int) -> bytes:
-    proxies = {name.removesuffix("_proxy"): value for name, value in host.proxy.items() if name.islower()}
-    direct = skips_proxy(url, proxies.get("no", ""))
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if direct else proxies))
+    opener = urllib.request.build_opener(proxy_for(host, url), NoDowngrade)
     try:
         with opener.open(url, timeout=60) as response:
             content: bytes = response.read(limit + 1)

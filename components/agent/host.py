@@ -25,6 +25,8 @@ class Host:
         self.log = log
         self.proxy: dict[str, str] = {}
         """Proxy variables, for the programs that download."""
+        self.apt_keys: dict[str, list[str]] = {}
+        """The fingerprints that are pinned, by the name of their repository."""
 
     def path(self, name: str) -> Path:
         return self.root / name.lstrip("/")

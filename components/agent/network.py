@@ -49,6 +49,11 @@ def source_towards(host: Host, address: str) -> str | None:
     return entries[0].get("prefsrc") if entries else None
 
 
+def proxy_for(host: Host, url: str) -> urllib.request.ProxyHandler:
+    proxies = {name.removesuffix("_proxy"): value for name, value in host.proxy.items() if name.islower()}
+    return urllib.request.ProxyHandler({} if skips_proxy(url, proxies.get("no", "")) else proxies)
+
+
 def skips_proxy(url: str, no_proxy: str) -> bool:
     """As Go's programs read the list. Python's own rule knows no ranges."""
     parts = urlsplit(url)

@@ -24,6 +24,7 @@ class Runner:
     def __init__(self, host: Host, spec: Spec, record: Record, kinds: Sequence[type[Step]]) -> None:
         self.host, self.spec, self.record, self.kinds = host, spec, record, kinds
         host.proxy = dict(spec.get("site", {}).get("proxy", {}))
+        host.apt_keys = dict(spec.get("site", {}).get("aptKeys", {}))
         self.steps = [kind(host, spec) for kind in kinds if kind.section in spec]
         self._use: str = spec["node"].get("use", "")
         self._version: str = spec.get("kubernetes", {}).get("version", "")

@@ -3,10 +3,10 @@
 from base64 import b64encode
 from typing import Annotated
 
-from pydantic import SecretStr, field_validator
+from pydantic import AfterValidator, SecretStr, field_validator
 
 from .base import Section
-from .types import DownloadUrl, HttpUrl, Line, PemBundle, RegistryHost, matching
+from .types import DownloadUrl, Host, HttpUrl, Line, PemBundle, RegistryHost, matching
 
 NoProxyEntry = Annotated[
     str,
@@ -16,6 +16,15 @@ NoProxyEntry = Annotated[
         "Write each on its own, such as [.example.com, 192.0.2.0/24].",
     ),
 ]
+Fingerprint = Annotated[
+    str,
+    AfterValidator(lambda text: "".join(text.split()).upper().removeprefix("0X")),
+    matching(
+        r"[0-9A-F]{40}|[0-9A-F]{64}",
+        "a key's whole fingerprint",
+        "Copy the line under `pub` from `gpg --show-keys Release.key`.",
+    ),
+]
 
 
 class AptRepository(Section):
@@ -23,6 +32,8 @@ class AptRepository(Section):
     """A flat repository. `{minor}` stands for Kubernetes' minor version."""
     key_url: DownloadUrl | None = None
     """Its signing key. Default: `Release.key` under the URL."""
+    fingerprints: list[Fingerprint] = []
+    """The keys that the key file may hold. Required over plain HTTP. Default: those that a host saw first."""
 
 
 class Apt(Section):
@@ -49,6 +60,8 @@ class Registry(Section):
     """An account for HTTP's basic login, which every pull on every node then uses."""
     password: SecretStr | None = None
     """Its password, as a secret."""
+    token_host: Host | None = None
+    """The host that gets the login in exchange for a token, if it is not the registry's own."""
 
     @property
     def authorization(self) -> str | None:

@@ -39,6 +39,14 @@ NVIDIA_TOOLKIT_KEY = "https://nvidia.github.io/libnvidia-container/gpgkey"
 # its rules, which would slow a running job down to what one process can carry.
 POLICY_CONTROLLER = "v0.8.0"
 
+# The primary keys of the vendors' own repositories. A fingerprint stays when its key's life is extended.
+APT_FINGERPRINTS = {
+    "docker": ("9DC858229FC7DD38854AE2D88D81803C0EBFCD88",),
+    "kubernetes": ("DE15B14486CD377B9E876E1A234654DA9A296436",),
+    "nvidia-driver": ("02182E60104FCDC26EAE1B8597A5D4CB8793F200", "EB693B3035CD5710E231E123A4B469963BF863CC"),
+    "nvidia-toolkit": ("C95B321B61E88C1809C4F759DDCAE044F796ECB0",),
+}
+
 OPERATOR_DRIVER = "595.91.07"
 HAMI_CERTGEN = "v1.1.1"
 DEMOCRATIC_CSI_DRIVER = "v1.9.5"
@@ -111,6 +119,16 @@ ADDONS = {
     "devicePlugin": Pin("k8s-device-plugin", "v0.20.0", "nvcr.io/nvidia/k8s-device-plugin"),
     "prometheus": Pin("prometheus", "v3.5.0", "quay.io/prometheus/prometheus"),
     "rdmaPlugin": Pin("k8s-rdma-shared-dev-plugin", "v1.5.3", "ghcr.io/mellanox/k8s-rdma-shared-dev-plugin"),
+}
+
+# By URL. Each is of the file at that tag in the project's git repository. Others go into downloads.lock.
+SHA256 = {
+    ADDONS["multus"].source.format(version="v4.3.0"): (
+        "2d622f697809644a12704497bbf5c3256adc1e7f5b5504655e4993743651b585"
+    ),
+    ADDONS["ovsCni"].source.format(version="v0.39.0"): (
+        "66589b3c5d4ec207a906df0fee7ae1b46958b3a5f37d427fb400dbf413edcf8b"
+    ),
 }
 
 

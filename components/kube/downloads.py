@@ -3,10 +3,9 @@
 import hashlib
 import http.client
 import json
-import re
 import ssl
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 from urllib.error import HTTPError
@@ -15,6 +14,7 @@ from urllib.parse import urlencode, urljoin, urlsplit
 import yaml
 
 from ..agent.network import skips_proxy
+from ..agent.web import NoDowngrade, bearer_challenge, leaves_tls, objection_to_realm
 from ..config.proxy import proxy_variables, site_authorities
 from ..config.site import Registry
 from ..config.stack import Stack
@@ -60,11 +60,8 @@ class Downloader:
             name.removesuffix("_proxy"): url for name, url in variables.items() if name.islower()
         }
 
-    def is_needed_for(self, pin: Pin) -> bool:
-        """Pulumi's own Helm knows the environment, and nothing of the stack's `site`."""
-        return bool(self._proxies or site_authorities(self._stack) or self._lan_registry(pin))
-
-    def get(self, url: str, limit: int, **headers: str) -> bytes:
+    def get(self, url: str, limit: int, headers: Mapping[str, str] = {}, has_digest: bool = False) -> bytes:
+        """Only what the caller checks against a digest may be redirected from HTTPS to plain HTTP."""
         if urlsplit(url).scheme not in ("https", "http"):
             raise ValueError("it leads to something other than a web address")
         if urlsplit(url).username is not None:
@@ -72,7 +69,8 @@ class Downloader:
         request = urllib.request.Request(url, headers={"User-Agent": "gpucluster"})
         for name, value in headers.items():
             request.add_unredirected_header(name, value)  # A login must not follow a redirect.
-        with self._opener().open(request, timeout=_TIMEOUT_SECONDS) as response:
+        opener = self._opener(urllib.request.HTTPRedirectHandler() if has_digest else NoDowngrade())
+        with opener.open(request, timeout=_TIMEOUT_SECONDS) as response:
             content: bytes = response.read(limit + 1)
             if len(content) > limit:
                 raise ValueError(f"it is larger than {limit >> 20} MiB")
@@ -100,7 +98,10 @@ class Downloader:
         index = yaml.load(self.get(f"{base}index.yaml", _MAX_INDEX_BYTES), loader)
         for entry in index["entries"][pin.name]:
             if entry["version"].removeprefix("v") == pin.version.removeprefix("v"):
-                return self.get(urljoin(base, entry["urls"][0]), MAX_CHART_BYTES), entry.get("digest")
+                url, digest = urljoin(base, entry["urls"][0]), entry.get("digest")
+                if leaves_tls(base, url) and not digest:
+                    raise ValueError("it lists the chart without HTTPS and without a checksum")
+                return self.get(url, MAX_CHART_BYTES, has_digest=bool(digest)), digest
         raise ValueError(f"it has no version {pin.version} of {pin.name}")
 
     def _from_registry(self, pin: Pin) -> tuple[bytes, str | None]:
@@ -110,24 +111,27 @@ class Downloader:
         url = f"{base}/manifests/{pin.version.replace('+', '_')}"
         login: dict[str, str] = {}
         try:
-            text = self.get(url, 1 << 20, Accept=_OCI_MANIFEST)
+            text = self.get(url, 1 << 20, {"Accept": _OCI_MANIFEST})
         except HTTPError as refusal:
             if refusal.code != 401:
                 raise
-            login = self._answer(refusal.headers.get("WWW-Authenticate", ""), registry)
-            text = self.get(url, 1 << 20, Accept=_OCI_MANIFEST, **login)
+            login = self._answer(refusal.headers.get("WWW-Authenticate", ""), registry, base)
+            text = self.get(url, 1 << 20, {"Accept": _OCI_MANIFEST, **login})
         digests = [
             layer["digest"] for layer in json.loads(text)["layers"] if layer["mediaType"] == _CHART_LAYER
         ]
-        return self.get(f"{base}/blobs/{digests[0]}", MAX_CHART_BYTES, **login), digests[0]
+        return self.get(f"{base}/blobs/{digests[0]}", MAX_CHART_BYTES, login, has_digest=True), digests[0]
 
-    def _answer(self, challenge: str, registry: Registry) -> dict[str, str]:
+    def _answer(self, challenge: str, registry: Registry, url: str) -> dict[str, str]:
         """Public registries, too, want a token first."""
         login = {"Authorization": registry.authorization} if registry.authorization else {}
-        if not challenge.lower().startswith("bearer "):
+        fields = bearer_challenge(challenge)
+        if not fields:
             return login
-        fields = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
-        granted = json.loads(self.get(f"{fields.pop('realm')}?{urlencode(fields)}", 1 << 20, **login))
+        realm = fields.pop("realm")
+        if login and (objection := objection_to_realm(url, realm, registry.token_host)):
+            raise ValueError(objection)
+        granted = json.loads(self.get(f"{realm}?{urlencode(fields)}", 1 << 20, login))
         return {"Authorization": f"Bearer {granted.get('token') or granted['access_token']}"}
 
     def _lan_registry(self, pin: Pin) -> Registry | None:
@@ -136,14 +140,14 @@ class Downloader:
         registry = self._stack.site.registries.get(url.netloc) if url.scheme == "oci" else None
         return registry if registry and not registry.mirror else None
 
-    def _opener(self) -> urllib.request.OpenerDirector:
+    def _opener(self, redirects: urllib.request.HTTPRedirectHandler) -> urllib.request.OpenerDirector:
         trust = ssl.create_default_context()
         # From 3.13 Python refuses authorities without key usages, which many a company's proxy has.
         trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if authorities := site_authorities(self._stack):
             trust.load_verify_locations(cadata=authorities)
         proxy = _SiteProxy(self._proxies) if self._proxies else urllib.request.ProxyHandler()
-        return urllib.request.build_opener(proxy, urllib.request.HTTPSHandler(context=trust))
+        return urllib.request.build_opener(proxy, redirects, urllib.request.HTTPSHandler(context=trust))
 
 
 class _SiteProxy(urllib.request.ProxyHandler):

@@ -12,7 +12,7 @@ from pydantic import SecretStr
 from ..config.stack import Stack
 from .addon import SITE_CONFIG, Chart
 from .releases import OURS
-from .sources import chart_location, within_reach
+from .sources import chart_path
 
 PRIVILEGED = {"pod-security.kubernetes.io/enforce": "privileged"}
 _HELM_TIMEOUT_SECONDS = 900
@@ -70,7 +70,7 @@ class Feature(pulumi.ComponentResource):
             **{
                 "timeout": _HELM_TIMEOUT_SECONDS,
                 "max_history": 10,
-                **chart_location(within_reach(self._target.stack, chart.pin)),
+                "chart": chart_path(self._target.stack, chart.pin),
                 **release_args,
             },
         )

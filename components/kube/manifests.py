@@ -7,6 +7,7 @@ import copy
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,10 @@ import yaml
 
 from ..config.stack import Stack
 from ..config.versions import ADDONS, Pin
+from . import lock
 from .addon import Chart
 from .downloads import Downloader, explained, is_remote
-from .files import WORK_FOLDER, digest, from_bundle, write
+from .files import WORK_FOLDER, digest, write
 
 MAX_BYTES = 4 << 20
 """Helm loads no chart file above 5 MiB."""
@@ -52,13 +54,12 @@ for _tag in ("timestamp", "value"):
 def read_manifest(stack: Stack, key: str, namespace: str) -> Manifest:
     """The manifest of `addons.<key>`. A URL is downloaded once."""
     pin = stack.addons.pin(key)
-    path = WORK_FOLDER / "downloads" / f"{pin.name}-{digest(pin.source + pin.version)}.yaml"
     if not is_remote(pin):
         path = Path(pin.source)
     elif stack.site.bundle:
-        path = from_bundle(stack.site.bundle, bundled_manifest(pin))
-    elif not path.exists():
-        write(path, download_manifest(stack, key, namespace))
+        path = lock.bundled(pin, stack.site.bundle, bundled_manifest(pin))
+    else:
+        path = lock.kept(pin, ".yaml", partial(download_manifest, stack, key, namespace))
     with explained(key, pin.source, _fix(key, pin)), path.open("rb") as file:
         return _parse(file.read(MAX_BYTES + 1), pin, namespace)
 

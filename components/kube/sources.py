@@ -1,36 +1,23 @@
 """Where a chart comes from."""
 
-from dataclasses import replace
-from typing import Any
+from functools import partial
 
 from ..config.stack import Stack
 from ..config.versions import ADDONS, Pin
-from . import files
-from .downloads import Downloader, explained, is_remote, oci_reference
+from . import lock
+from .downloads import Downloader, explained, is_remote
 
 
-def chart_location(pin: Pin) -> dict[str, Any]:
-    """The arguments of a Helm release for a repository, an OCI reference, or a folder or archive."""
-    if pin.source.startswith("oci://"):
-        return {"chart": oci_reference(pin), "version": pin.version}
-    if is_remote(pin):
-        return {"chart": pin.name, "version": pin.version, "repository_opts": {"repo": pin.source}}
-    # Helm reads a bare `charts/hami` as a chart of the repository `charts`.
-    return {"chart": pin.source if pin.source.startswith((".", "/")) else f"./{pin.source}"}
-
-
-def within_reach(stack: Stack, pin: Pin) -> Pin:
-    """The chart as a file, where the site has a bundle or needs us to download it."""
+def chart_path(stack: Stack, pin: Pin) -> str:
+    """A folder or a checked archive. Helm gets no URL, as it would install whatever is there."""
     if not is_remote(pin):
-        return pin
-    if stack.site.bundle:
-        return replace(pin, source=files.from_bundle(stack.site.bundle, bundled_chart(pin)).as_posix())
-    if not Downloader(stack).is_needed_for(pin):
-        return pin
-    kept = files.WORK_FOLDER / "downloads" / f"{pin.name}-{files.digest(pin.source + pin.version)}.tgz"
-    if not kept.exists():
-        files.write(kept, download_chart(stack, pin))
-    return replace(pin, source=f"./{kept.as_posix()}")
+        path = pin.source
+    elif stack.site.bundle:
+        path = lock.bundled(pin, stack.site.bundle, bundled_chart(pin)).as_posix()
+    else:
+        path = lock.kept(pin, ".tgz", partial(download_chart, stack, pin)).as_posix()
+    # Helm reads a bare `charts/hami` as a chart of the repository `charts`.
+    return path if path.startswith(("./", "../", "/")) or path in (".", "..") else f"./{path}"
 
 
 def bundled_chart(pin: Pin) -> str:

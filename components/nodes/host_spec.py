@@ -15,7 +15,7 @@ from ..config.kubernetes import seconds
 from ..config.modes import MODES
 from ..config.proxy import proxy_variables
 from ..config.stack import Stack
-from ..config.versions import KUBERNETES_APT, PAUSE_TAGS, minor_of
+from ..config.versions import APT_FINGERPRINTS, KUBERNETES_APT, PAUSE_TAGS, minor_of
 from ..kube.merge import deep_merge
 
 
@@ -84,6 +84,8 @@ def _control_plane(stack: Stack, node: Node) -> dict[str, Any]:
         }
     if kubernetes.api_address and kubernetes.api_held_by == "keepalived":
         sections["keepalived"] = {"address": kubernetes.api_address, "peers": peers_of(stack, node)}
+        if parked := [other.address for other in stack.control_planes if other.parked]:
+            sections["keepalived"]["parked"] = parked
     return sections
 
 
@@ -118,12 +120,19 @@ def _fixed(stack: Stack, node: Node) -> dict[str, str]:
 
 
 def _site(stack: Stack, node: Node) -> dict[str, Any]:
-    site: dict[str, Any] = {}
+    # Not in the sections that install: a host takes an edit of one of those as leave to drain.
+    site: dict[str, Any] = {"aptKeys": _apt_keys(stack)}
     if stack.site.ca_bundle:
         site["caBundle"] = stack.site.ca_bundle
     if stack.site.proxy:
         site["proxy"] = _proxy(stack, node)
     return site
+
+
+def _apt_keys(stack: Stack) -> dict[str, list[str]]:
+    """By repository. A mirror may sign with a key of its own, so the vendor's pin does not hold for it."""
+    mirrors = {name.replace("_", "-"): mirror.fingerprints for name, mirror in stack.site.apt if mirror}
+    return {name: sorted(keys) for name, keys in {**APT_FINGERPRINTS, **mirrors}.items() if keys}
 
 
 def _proxy(stack: Stack, node: Node) -> dict[str, str]:
@@ -134,6 +143,7 @@ def _registries(stack: Stack) -> dict[str, Any]:
     return {
         name: {"url": registry.url(name), "mirror": bool(registry.mirror)}
         | ({"caBundle": registry.ca_bundle} if registry.ca_bundle else {})
+        | ({"tokenHost": registry.token_host} if registry.token_host else {})
         for name, registry in sorted(stack.site.registries.items())
     }
 

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from ..config.stack import Stack
-from ..kube import files
+from ..kube import files, lock
 from ..kube.downloads import is_remote
 from ..kube.manifests import bundled_manifest, download_manifest
 from ..kube.sources import bundled_chart, download_chart
@@ -25,14 +25,19 @@ class Bundle:
 def make_bundle(stack: Stack, name: str, folder: Path, progress: Callable[[str], None]) -> Bundle:
     stack = _for_this_run(stack, folder)
     charts = contents.charts(stack)
-    wanted = {bundled_chart(c.pin): partial(download_chart, stack, c.pin) for c in charts if is_remote(c.pin)}
+    wanted = {
+        bundled_chart(chart.pin): (chart.pin, partial(download_chart, stack, chart.pin))
+        for chart in charts
+        if is_remote(chart.pin)
+    }
     for key, namespace in contents.manifests(stack).items():
         if is_remote(pin := stack.addons.pin(key)):
-            wanted[bundled_manifest(pin)] = partial(download_manifest, stack, key, namespace)
+            wanted[bundled_manifest(pin)] = (pin, partial(download_manifest, stack, key, namespace))
 
     def fetch(file: str) -> bytes:
         progress(f"downloading {file}")
-        return wanted[file]()
+        pin, download = wanted[file]
+        return lock.accepted(pin, download())
 
     with ThreadPoolExecutor(8) as pool:
         files.write_bundle(folder, dict(zip(wanted, pool.map(fetch, wanted), strict=True)))

@@ -11,13 +11,13 @@ from ..config.stack import Stack
 from ..config.versions import BUSYBOX_IMAGE, KUBEADM_IMAGES, KUBEVIRT_PARTS, PAUSE_TAGS, minor_of
 from ..kube.addon import Chart
 from ..kube.downloads import SourceError
-from ..kube.sources import chart_location, within_reach
+from ..kube.sources import chart_path
 
 _OS_TAGGED = ("driver", "vgpuManager", "gds", "gdrcopy")
 
 
 def rendered(stack: Stack, chart: Chart) -> list[Any]:
-    source = chart_location(within_reach(stack, chart.pin))["chart"]
+    source = chart_path(stack, chart.pin)
     options = [f"--namespace={chart.namespace}", f"--kube-version={stack.kubernetes.version}", "--values=-"]
     result = subprocess.run(
         ["helm", "template", chart.release, source, "--skip-tests", *options],

@@ -8,6 +8,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from components.agent.openpgp import fingerprints
+
 from .. import simulated
 from ..build import kubernetes
 from ..build.images import build_image
@@ -113,7 +115,10 @@ class Lab:
         ]
 
     def stack_settings(self) -> dict[str, Any]:
-        return settings.stack_settings(self._versions[0], self._catalog.images)
+        key = self._catalog.repositories[catalog.DISTRO] / "Release.key"
+        return settings.stack_settings(
+            self._versions[0], self._catalog.images, fingerprints(key.read_bytes())
+        )
 
     def _open_site(self) -> None:
         self._cleanup.enter_context(machine.exclusive())

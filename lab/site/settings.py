@@ -9,7 +9,7 @@ from . import catalog
 from .servers import FILES_URL, REGISTRY_URL
 
 
-def stack_settings(version: str, image_references: Iterable[str]) -> dict[str, Any]:
+def stack_settings(version: str, image_references: Iterable[str], apt_keys: Iterable[str]) -> dict[str, Any]:
     registries = sorted({reference.partition("/")[0] for reference in image_references})
     toolkit = f"{FILES_URL}/{catalog.NVIDIA_TOOLKIT}/"
     patches = {
@@ -24,7 +24,7 @@ def stack_settings(version: str, image_references: Iterable[str]) -> dict[str, A
         # Any other value has kube-proxy resize the machine's connection table.
         "kubeProxy": {"conntrack": {"maxPerCore": 0}},
     }
-    settings = {
+    settings: dict[str, Any] = {
         "kubernetes": {"version": version, "patches": patches},
         # Hosts may not lower a process's out-of-memory score.
         "containerd": {"settings": {"restrict_oom_score_adj": True}},
@@ -36,7 +36,10 @@ def stack_settings(version: str, image_references: Iterable[str]) -> dict[str, A
             "registries": {registry: {"mirror": REGISTRY_URL} for registry in registries},
         },
     }
-    return merged(settings, simulated.stack_settings(FILES_URL))
+    settings = merged(settings, simulated.stack_settings(FILES_URL))
+    # The site speaks plain HTTP, and one key signs all its repositories.
+    pins = {name: {"fingerprints": sorted(apt_keys)} for name in settings["site"]["apt"]}
+    return merged(settings, {"site": {"apt": pins}})
 
 
 def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from components.config.host_keys.pins import write_pins
 from components.config.keys import KEY_OF_NO_HOST
 from lab.project import CHECKOUT, cut_off
 from lab.site import why_no_lab
+from lab.stock import stock_charts
 from lab.toolchain import ensure_pulumi
 
 pytestmark = pytest.mark.skipif(bool(why_no_lab()), reason=f"no lab: {why_no_lab()}")
@@ -57,6 +58,7 @@ def add_venv(run, project):
 
 
 def planned(run, project):
+    stock_charts(project)
     steps = json.loads(run(project, "pulumi", "preview", "--json", "--non-interactive"))["steps"]
     return {step["urn"].rpartition("::")[2]: step for step in steps}
 

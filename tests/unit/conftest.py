@@ -3,6 +3,7 @@ from unittest.mock import Mock
 import pytest
 
 from components.config.host_keys import known_hosts as operators_file
+from components.kube import feature
 from components.nodes import outset
 from components.nodes.survey import Survey
 
@@ -17,6 +18,12 @@ def known_hosts(tmp_path_factory, monkeypatch):
     file.write_text(f"* {HOST_KEY}\n")
     monkeypatch.setattr(operators_file, "FILES", (file,))
     return file
+
+
+@pytest.fixture(autouse=True)
+def no_chart_downloads(monkeypatch):
+    """The mock engine reads no chart."""
+    monkeypatch.setattr(feature, "chart_path", lambda _, pin: f"./charts/{pin.name}-{pin.version}.tgz")
 
 
 @pytest.fixture

@@ -7,12 +7,13 @@ from functools import partial
 
 from .. import apt, etcd, network, system
 from ..api import API_PORT, as_guest
-from ..host import Host
+from ..host import SECRETS_DIR, Host
 from ..record import is_member, load_record
 from ..step import Finding, Step
 
 _CONFIG = "/etc/keepalived/keepalived.conf"
 _CHECK = "/etc/keepalived/gpucluster-check"
+_YIELD = "/etc/keepalived/gpucluster-yield"
 _HEADER = "# Written by gpucluster, which undoes edits.\n"
 _CHECK_SCRIPT = f"""#!/usr/bin/python3 -IS
 import http.client, ssl, sys
@@ -24,6 +25,21 @@ try:
     sys.exit(api.getresponse().status != 200)
 except OSError:
     sys.exit(1)
+"""
+_YIELD_SCRIPT = f"""#!/usr/bin/python3 -IS
+# Fails while this cluster's API is ready at one of the given addresses.
+import http.client, ssl, sys
+
+ours = ssl.create_default_context(cafile="{SECRETS_DIR}/ca.crt")
+ours.verify_flags &= ~ssl.VERIFY_X509_STRICT
+for address in sys.argv[1:]:
+    api = http.client.HTTPSConnection(address, {API_PORT}, timeout=1, context=ours)
+    try:
+        api.request("GET", "/readyz")
+        if api.getresponse().status == 200:
+            sys.exit(1)
+    except (OSError, http.client.HTTPException):
+        continue
 """
 
 
@@ -43,8 +59,12 @@ class Keepalived(Step):
         # A reload keeps the address where it is.
         reload = partial(self.host.run, "systemctl", "reload-or-restart", "keepalived")
         peers, listed = self._peers(), self._listed_peers()
-        only_former = set(peers) < set(listed) and self.host.read(_CONFIG) == self._configuration(listed)
-        for change in self.file(_CONFIG, self._configuration(peers), then=reload):
+        unaware, listed_unaware = self._unaware(peers), self._listed_unaware()
+        if unaware:
+            yield from self.file(_YIELD, _YIELD_SCRIPT, mode=0o755)
+        as_written = self.host.read(_CONFIG) == self._configuration(listed, listed_unaware)
+        only_former = set(peers) < set(listed) and as_written
+        for change in self.file(_CONFIG, self._configuration(peers, unaware), then=reload):
             yield replace(change, is_drift=not only_former)
         yield from system.service(self.host, "keepalived")
 
@@ -54,29 +74,51 @@ class Keepalived(Step):
             host.run("systemctl", "disable", "--now", "keepalived")
             host.remove(_CONFIG)
             host.remove(_CHECK)
+            host.remove(_YIELD)
 
     def _joins_later(self) -> bool:
         """A holder that is leaving does not know this host, which would take the address without an API."""
         if self.host.exists(_CONFIG) or is_member(self.host, load_record(self.host)):
             return False
-        return bool(as_guest(self.host, self.settings["address"]).ask("GET", "/livez").status)
+        return self._answers(self.settings["address"])
+
+    def _answers(self, address: str) -> bool:
+        return bool(as_guest(self.host, address).ask("GET", "/livez").status)
 
     def _listed_peers(self) -> list[str]:
         listed = re.search(r"unicast_peer \{([^}]*)\}", self.host.read(_CONFIG) or "")
+        return re.findall(r"^ *([0-9.]+)", listed[1], re.MULTILINE) if listed else []
+
+    def _listed_unaware(self) -> list[str]:
+        listed = re.search(rf'script "{_YIELD} ([^"]*)"', self.host.read(_CONFIG) or "")
         return listed[1].split() if listed else []
+
+    def _unaware(self, peers: list[str]) -> list[str]:
+        """The control planes that no run has told of this one: they were leaving or parked when it came.
+
+        They neither hear it nor speak to it, so it cannot tell whether one of them holds the address.
+        """
+        out_of_reach = (set(peers) - set(self.settings["peers"])) | set(self.settings.get("parked", ()))
+        if self.host.exists(_CONFIG):
+            return sorted(out_of_reach & set(self._listed_unaware()))
+        return sorted(out_of_reach) if out_of_reach and self._answers(self.settings["address"]) else []
 
     def _peers(self) -> list[str]:
         """A control plane that is leaving must keep hearing us, or it would take the address too."""
         dropped = {*(self._listed_peers() or etcd.addresses(self.host))} - set(self.settings["peers"])
         dropped.discard(self.spec["node"]["address"])
-        leaving = [peer for peer in dropped if as_guest(self.host, peer).ask("GET", "/livez").status]
+        leaving = [peer for peer in dropped if self._answers(peer)]
         return sorted([*self.settings["peers"], *leaving])
 
-    def _configuration(self, others: list[str]) -> str:
+    def _configuration(self, others: list[str], unaware: list[str]) -> str:
         own, shared = self.spec["node"]["address"], self.settings["address"]
-        peers = "".join(f"        {peer}\n" for peer in others)
-        # Alone, it announces to itself: an empty list would mean multicast.
-        peers = peers or f"        {own}\n"
+        # Alone, it announces to itself: an empty list would mean multicast. Peers send with a TTL of 255,
+        # and what a router or a node forwards has less, such as a pod's packet with its node's address.
+        peers = "".join(f"        {peer} min_ttl 255\n" for peer in others or [own])
+        priority, yielding, tracked = 100, "", "        api_ready\n"
+        if unaware:
+            # It stays out while one of them serves, and then ranks below the peers that they do hear.
+            priority, yielding, tracked = 90, _yielding_to(unaware), f"{tracked}        unaware_are_down\n"
         # A weight only lowers the priority, so the address is held even before any API server runs.
         return f"""{_HEADER}global_defs {{
     vrrp_version 3
@@ -92,21 +134,34 @@ vrrp_script api_ready {{
     weight -60
     init_fail
 }}
-vrrp_instance api {{
+{yielding}vrrp_instance api {{
     state BACKUP
     interface {network.addresses(self.host)[own]}
     virtual_router_id {int(shared.rpartition(".")[2]) or 255}
-    priority 100
+    priority {priority}
     advert_int 1
     garp_master_refresh 10
     unicast_src_ip {own}
+    check_unicast_src
     unicast_peer {{
 {peers}    }}
     virtual_ipaddress {{
         {shared}/32
     }}
     track_script {{
-        api_ready
-    }}
+{tracked}    }}
+}}
+"""
+
+
+def _yielding_to(addresses: list[str]) -> str:
+    """Without a weight, a script that fails keeps the host out of the election."""
+    return f"""vrrp_script unaware_are_down {{
+    script "{_YIELD} {" ".join(addresses)}"
+    interval 1
+    timeout {2 + 2 * len(addresses)}
+    fall 1
+    rise 2
+    init_fail
 }}
 """

@@ -1,14 +1,20 @@
 """How containerd reaches each registry. It reads these files at every pull, so nothing restarts."""
 
+import http.client
 import json
+import ssl
+import urllib.request
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
+from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
 from .. import toml
 from ..host import SECRETS_DIR, Host
+from ..network import proxy_for
 from ..step import Change, Finding, Step
+from ..web import bearer_challenge, objection_to_realm
 from .containerd_config import HEADER, REGISTRIES_DIR
 
 LOGINS = "registry-logins"
@@ -19,8 +25,20 @@ _CA = "gpucluster-ca.pem"
 class Registries(Step):
     section = "registries"
 
+    def problems(self) -> Iterator[str]:
+        """From 2.1, containerd sends the login to whichever token server a registry names."""
+        logins = self._logins()
+        for name, registry in self.settings.items():
+            url = registry["url"]
+            realm = _token_realm(self.host, url) if url in logins else None
+            if realm and (objection := objection_to_realm(url, realm, registry.get("tokenHost"))):
+                yield f"the registry {name} cannot be given its login, as {objection}."
+
+    def _logins(self) -> dict[str, str]:
+        return dict(json.loads(self.host.read(f"{SECRETS_DIR}/{LOGINS}") or "{}"))
+
     def findings(self) -> Iterator[Finding]:
-        logins = json.loads(self.host.read(f"{SECRETS_DIR}/{LOGINS}") or "{}")
+        logins = self._logins()
         for name, registry in self.settings.items():
             url, folder = registry["url"], f"{REGISTRIES_DIR}/{name}"
             entry: dict[str, Any] = {"capabilities": ["pull", "resolve"]}
@@ -41,6 +59,22 @@ class Registries(Step):
     def undo(cls, host: Host) -> None:
         for name in _written(host):
             _forget(host, name)
+
+
+def _token_realm(host: Host, url: str) -> str | None:
+    """None if the registry wants no token, or is down, which must not stop a run."""
+    # The host may not trust the site's CA yet. Nothing is sent, and the answer can only stop the run.
+    unverified = urllib.request.HTTPSHandler(context=ssl._create_unverified_context())
+    opener = urllib.request.build_opener(proxy_for(host, url), unverified)
+    try:
+        opener.open(f"{url.partition('/v2/')[0].rstrip('/').removesuffix('/v2')}/v2/", timeout=5).close()
+    except HTTPError as refusal:
+        with refusal:
+            challenges = map(bearer_challenge, refusal.headers.get_all("WWW-Authenticate") or ())
+            return next((fields["realm"] for fields in challenges if "realm" in fields), None)
+    except (OSError, http.client.HTTPException):
+        pass
+    return None
 
 
 def _written(host: Host) -> list[str]:

@@ -1,12 +1,33 @@
-"""The site's registries."""
+"""The site's apt repositories and registries."""
 
 from collections.abc import Iterator
+
+from pydantic.alias_generators import to_camel
 
 from ..problems import ANY, Problem
 from ..stack import Stack
 
 
 def check(stack: Stack) -> Iterator[Problem]:
+    yield from _apt_keys(stack)
+    yield from _registries(stack)
+
+
+def _apt_keys(stack: Stack) -> Iterator[Problem]:
+    for name, repository in stack.site.apt:
+        if not repository or repository.fingerprints:
+            continue
+        if (repository.key_url or repository.url).startswith("http://"):
+            path = ("site", "apt", to_camel(name))
+            yield Problem(
+                (*path, "keyUrl" if repository.key_url else "url"),
+                "the signing key would come over plain HTTP, so anyone on the way could install packages.",
+                "Set `fingerprints` to what `gpg --show-keys` prints for the key, or serve it by HTTPS.",
+                rests_on=((*path, ANY),),
+            )
+
+
+def _registries(stack: Stack) -> Iterator[Problem]:
     for name, registry in stack.site.registries.items():
         path = ("site", "registries", name)
         own = ((*path, ANY),)

@@ -11,6 +11,7 @@ from components.nodes.pki import Identity
 
 from ..stacks import spec_of
 from .fake_host import FakeHost, apply
+from .signing_keys import key
 
 tomllib = pytest.importorskip("tomllib")
 CONFIG = "/etc/containerd/config.toml"
@@ -99,7 +100,7 @@ def test_the_data_folder_can_be_moved(tmp_path):
 
 
 def test_debian_12_gets_dockers_package_as_its_own_is_too_old(tmp_path, monkeypatch):
-    monkeypatch.setattr(apt, "download", lambda *_: b"key")
+    monkeypatch.setattr(apt, "download", lambda *_: key("vendor"))
     host = FakeHost(tmp_path, {"/etc/os-release": 'ID=debian\nVERSION_ID="12"\n'})
     host.answer(
         "apt-get install", effect=lambda _: host.answer("containerd --version", "containerd.io v2.2.1")

@@ -16,6 +16,7 @@ from components.agent.steps.timers import Snapshots
 
 from ..stacks import spec_of
 from .fake_host import FakeHost, apply
+from .signing_keys import key
 
 
 @pytest.fixture
@@ -70,7 +71,7 @@ def test_the_apis_name_follows_its_address_and_survives_cloud_init(host):
 
 
 def test_kubernetes_is_pinned_and_held(host, monkeypatch):
-    monkeypatch.setattr(apt, "download", lambda *_: b"-----BEGIN PGP PUBLIC KEY BLOCK-----")
+    monkeypatch.setattr(apt, "download", lambda *_: key("vendor"))
 
     apply(KubernetesPackages(host, spec_of()))
 

@@ -1,7 +1,8 @@
 import pytest
 
 from components.config.versions import Pin
-from components.kube.sources import chart_location
+from components.kube.downloads import oci_reference
+from components.kube.sources import chart_path
 from components.network.flannel import flannel_chart
 from components.storage.classes import storage_classes
 
@@ -9,20 +10,16 @@ from ..stacks import stack_of
 
 
 @pytest.mark.parametrize(
-    ("source", "location"),
-    [
-        (
-            "https://example.com/c",
-            {"chart": "hami", "version": "1", "repository_opts": {"repo": "https://example.com/c"}},
-        ),
-        ("oci://example.com/charts", {"chart": "oci://example.com/charts/hami", "version": "1"}),
-        ("oci://example.com/charts/hami/", {"chart": "oci://example.com/charts/hami", "version": "1"}),
-        ("charts/hami", {"chart": "./charts/hami"}),
-        ("../hami-1.tgz", {"chart": "../hami-1.tgz"}),
-    ],
+    ("source", "path"),
+    [("charts/hami", "./charts/hami"), (".kit/hami", "./.kit/hami"), ("../hami-1.tgz", "../hami-1.tgz")],
 )
-def test_a_chart_comes_from_a_repository_a_registry_or_a_folder(source, location):
-    assert chart_location(Pin("hami", "1", source)) == location
+def test_a_charts_path_cannot_be_taken_for_a_repositorys_name(source, path):
+    assert chart_path(stack_of(), Pin("hami", "1", source)) == path
+
+
+@pytest.mark.parametrize("source", ["oci://example.com/charts", "oci://example.com/charts/hami/"])
+def test_a_registrys_reference_may_leave_out_the_charts_name(source):
+    assert oci_reference(Pin("hami", "1", source)) == "oci://example.com/charts/hami"
 
 
 def test_flannel_follows_the_pod_range_and_the_users_values_keep_their_siblings():

@@ -1,6 +1,8 @@
 import hashlib
 import json
 import os
+import ssl
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -12,6 +14,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.asked.append(self.path)
+        self.server.logins += self.headers.get_all("Authorization", [])
         page = self.server.pages.get(self.path, (404, {}, b""))
         page = page(self.headers) if callable(page) else page
         status, headers, body = page if isinstance(page, tuple) else (200, {}, page)
@@ -44,6 +47,7 @@ def serve(tmp_path, monkeypatch):
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.pages, server.asked, server.host = {}, [], f"127.0.0.1:{server.server_port}"
+        server.logins = []
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         servers.append(server)
         return server
@@ -52,3 +56,14 @@ def serve(tmp_path, monkeypatch):
     for server in servers:
         server.shutdown()
         server.server_close()
+
+
+@pytest.fixture
+def tls(serve):
+    """A server's settings. Its certificate is the file `crt`."""
+    options = "-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out crt -subj /CN=site"
+    names = "subjectAltName=IP:127.0.0.1,DNS:localhost"
+    subprocess.run(["openssl", "req", *options.split(), "-addext", names], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("crt", "key")
+    return context

@@ -1,15 +1,13 @@
 import gzip
 import hashlib
 import json
-import ssl
-import subprocess
 from pathlib import Path
 
 import pytest
 from pydantic import SecretStr
 
 from components.kube.downloads import SourceError
-from components.kube.sources import download_chart, within_reach
+from components.kube.sources import chart_path, download_chart
 
 from ..stacks import stack_of
 
@@ -21,20 +19,15 @@ def stack_with(source, **site):
     return stack, stack.addons.pin("hami")
 
 
-def test_without_a_site_helm_downloads_the_chart_itself():
-    stack, pin = stack_with("https://charts.example.com")
-    assert within_reach(stack, pin) == pin
-
-
 def test_a_chart_comes_through_the_proxy_once(serve):
     proxy = serve()
     proxy.offer("hami", "2.10.0", ARCHIVE, "http://charts.invalid")
     stack, pin = stack_with("http://charts.invalid/hami", proxy={"url": f"http://{proxy.host}"})
 
-    first, second = within_reach(stack, pin), within_reach(stack, pin)
+    first, second = chart_path(stack, pin), chart_path(stack, pin)
 
-    assert first == second and first.source.startswith("./.gpucluster/")
-    assert (Path(first.source).read_bytes(), len(proxy.asked)) == (ARCHIVE, 2)
+    assert first == second and first.startswith("./.gpucluster/")
+    assert (Path(first).read_bytes(), len(proxy.asked)) == (ARCHIVE, 2)
 
 
 def test_a_near_server_is_not_asked_through_the_proxy(serve):
@@ -47,12 +40,7 @@ def test_a_near_server_is_not_asked_through_the_proxy(serve):
     assert proxy.asked == []
 
 
-def test_the_sites_authority_is_trusted_and_no_other(serve):
-    options = "-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out crt -subj /CN=site"
-    names = "subjectAltName=IP:127.0.0.1"
-    subprocess.run(["openssl", "req", *options.split(), "-addext", names], check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain("crt", "key")
+def test_the_sites_authority_is_trusted_and_no_other(serve, tls):
     server = serve(tls)
     server.offer("hami", "2.10.0", ARCHIVE)
 
@@ -80,9 +68,9 @@ def test_a_registry_gets_its_token_and_its_blob_store_does_not(serve):
     }
     registries = {server.host: {"plainHttp": True, "username": "u", "password": SecretStr("p")}}
 
-    pin = within_reach(*stack_with(f"oci://{server.host}/c", registries=registries))
+    path = chart_path(*stack_with(f"oci://{server.host}/c", registries=registries))
 
-    assert Path(pin.source).read_bytes() == ARCHIVE
+    assert Path(path).read_bytes() == ARCHIVE
 
 
 @pytest.mark.parametrize(

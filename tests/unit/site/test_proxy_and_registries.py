@@ -57,8 +57,7 @@ def test_they_reach_disk_imports_as_do_plain_registries():
     validate(resource)
 
 
-def test_each_namespace_that_is_told_of_the_authority_has_it(offline, monkeypatch):
-    monkeypatch.setattr("components.kube.feature.within_reach", lambda stack, pin: pin)
+def test_each_namespace_that_is_told_of_the_authority_has_it(offline):
     engine = run(example("mixed") | {"site": BEHIND_A_PROXY, "namespaces": {"team": {}}})
     given = [inputs for (name, _), inputs in engine.inputs.items() if name.startswith("site-")]
 

@@ -2,6 +2,9 @@ import pytest
 
 from components.agent import apt
 from components.agent.errors import Refusal
+from components.nodes import host_spec
+
+from ..signing_keys import fingerprint, key
 
 
 @pytest.fixture(autouse=True)
@@ -10,10 +13,12 @@ def downloads(monkeypatch):
     served = {}
 
     def download(host, url, limit):
-        content = served.get(url, b"BEGIN PGP PUBLIC KEY" if url.endswith(("key", ".pub")) else None)
+        content = served.get(url, key("vendor") if url.endswith(("key", ".pub")) else None)
         if content is None:
             raise Refusal(f"{url} could not be downloaded.")
         return content
 
+    pins = dict.fromkeys(host_spec.APT_FINGERPRINTS, (fingerprint("vendor"),))
+    monkeypatch.setattr(host_spec, "APT_FINGERPRINTS", pins)
     monkeypatch.setattr(apt, "download", download)
     return served

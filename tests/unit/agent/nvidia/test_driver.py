@@ -229,7 +229,7 @@ def test_an_install_that_was_cut_short_is_finished(tmp_path):
 
 def test_a_mirror_for_debian_does_not_reach_ubuntus_signed_driver(tmp_path):
     host = Machine(tmp_path, system="ubuntu")
-    host.up(spec_of(top={"site": {"apt": {"nvidiaDriver": {"url": "http://mirror.example/debian13/"}}}}))
+    host.up(spec_of(top={"site": {"apt": {"nvidiaDriver": {"url": "https://mirror.example/debian13/"}}}}))
     assert not host.exists("/etc/apt/sources.list.d/gpucluster-nvidia-driver.list")
 
 

@@ -30,12 +30,12 @@ def test_checkpointing_is_the_default_for_gshare_alone(platforms, checkpointing,
 
 def test_every_download_can_come_from_a_mirror():
     apt = {
-        name: {"url": f"http://mirror.example/{name}/"} for name in ("nvidiaDriver", "nvidiaToolkit", "criu")
+        name: {"url": f"https://mirror.example/{name}/"} for name in ("nvidiaDriver", "nvidiaToolkit", "criu")
     }
-    site = {"apt": apt, "cudaCheckpoint": "http://mirror.example/cuda-checkpoint"}
+    site = {"apt": apt, "cudaCheckpoint": "https://mirror.example/cuda-checkpoint"}
     text = json.dumps(spec_of(top={"site": site}, checkpointing=True))
-    assert text.count("://") == text.count("http://mirror.example/")
-    assert "http://mirror.example/criu/Release.key" in text
+    assert text.count("://") == text.count("https://mirror.example/")
+    assert "https://mirror.example/criu/Release.key" in text
 
 
 @pytest.mark.parametrize(
