@@ -17,7 +17,8 @@ from .grants import grants_of
 from .inputs import Inputs
 from .kube.downloads import SourceError
 from .kube.feature import Target
-from .kube.releases import recovery_hooks
+from .kube.releases import Recovery
+from .kube.updates import Updates
 from .monitoring.feature import Monitoring
 from .network.feature import AddOnPolicies, PodNetwork, SecondaryNetworks, WaysIn
 from .nodes.fleet import Fleet
@@ -69,9 +70,11 @@ class GpuCluster(pulumi.ComponentResource):
             opts=pulumi.ResourceOptions(parent=self, depends_on=fleet.api_is_open),
         )
 
-        hooks = recovery_hooks(prefix, fleet.kubeconfig)
+        recovery, updates = Recovery(prefix, fleet.own_kubeconfig), Updates(prefix, fleet.own_kubeconfig)
         after = tuple(fleet.control_planes)
-        api = Target(stack, self, prefix, self.provider, after, fleet.identity, hooks, fleet.token_name)
+        api = Target(
+            stack, self, prefix, self.provider, after, fleet.identity, recovery, fleet.token_name, updates
+        )
         try:
             features, needed_by_hami = self._features(stack, fleet, api)
         except SourceError as error:

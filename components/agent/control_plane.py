@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 
-from . import kubeadm
+from . import kubeadm, rollback
 from .api import PKI, as_guest, as_kubelet, kubectl, readiness
 from .errors import Refusal
 from .host import Host
@@ -12,7 +12,8 @@ from .report import say
 from .step import Spec
 
 _MANIFESTS = "/etc/kubernetes/manifests"
-_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+KUBERNETES_PODS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
+_PODS = ("etcd", *KUBERNETES_PODS)
 _SERVING_FILES = (f"{PKI}/apiserver.crt", f"{PKI}/apiserver.key")
 
 
@@ -35,7 +36,7 @@ def await_static_pods(host: Host, node: Spec) -> None:
 
     It reports its node as Ready first, while the old API server still answers.
     """
-    pods = [pod for pod in ("etcd", "kube-apiserver") if host.exists(f"{_MANIFESTS}/{pod}.yaml")]
+    pods = [pod for pod in ("etcd", "kube-apiserver") if host.exists(manifest_of(pod))]
 
     def are_current() -> bool:
         try:
@@ -66,6 +67,12 @@ def edited(spec: Spec, record: Record) -> set[str]:
     return {part for part, value in digests(spec).items() if record.control_plane.get(part) != value}
 
 
+def mark_unknown(host: Host, record: Record, *parts: str) -> None:
+    """Until kubeadm has been seen to succeed, any settings count as an edit, the earlier ones too."""
+    record.control_plane |= dict.fromkeys(parts, "")
+    record.save(host)
+
+
 def reconfigure(host: Host, spec: Spec, record: Record) -> None:
     """Apply what the stack changed since this control plane last ran kubeadm."""
     parts = edited(spec, record)
@@ -74,9 +81,11 @@ def reconfigure(host: Host, spec: Spec, record: Record) -> None:
     def phase(*name: str) -> None:
         kubeadm.run(host, documents, "init", "phase", *name)
 
+    mark_unknown(host, record, *parts)
     if "cluster" in parts:
         say(host, "control plane: apply the new configuration")
-        _rewrite_pods(host, spec["node"], parts, phase)
+        with rollback.guarded(host, (*map(manifest_of, _PODS), *_SERVING_FILES), spec["node"]["address"]):
+            _rewrite_pods(host, spec["node"], parts, phase)
         phase("upload-config", "kubeadm")
     if "proxy" in parts:
         say(host, "kube-proxy: apply the new configuration")
@@ -92,34 +101,31 @@ def reconfigure(host: Host, spec: Spec, record: Record) -> None:
     record.save(host)
 
 
+def manifest_of(pod: str) -> str:
+    return f"{_MANIFESTS}/{pod}.yaml"
+
+
 def _rewrite_pods(host: Host, node: Spec, parts: set[str], phase: Callable[..., None]) -> None:
-    """Put the old files back if the new ones do not work: undoing the edit would not run this again."""
-    manifests = {pod: f"{_MANIFESTS}/{pod}.yaml" for pod in _PODS}
-    before = {path: host.read(path) for path in (*manifests.values(), *_SERVING_FILES)}
+    before = {pod: host.read(manifest_of(pod)) for pod in _PODS}
     running = {pod: _ready_hash(host, node, pod) for pod in _PODS}
-    try:
-        if "names" in parts:
-            for path in _SERVING_FILES:
-                host.remove(path)
-            phase("certs", "apiserver")  # The API server reloads it by itself.
-        if "etcd" in parts:
-            phase("etcd", "local")
-        phase("control-plane", "all")
-        replaced = [pod for pod, path in manifests.items() if host.read(path) != before[path]]
+    if "names" in parts:
+        for path in _SERVING_FILES:
+            host.remove(path)
+        phase("certs", "apiserver")  # The API server reloads it by itself.
+    if "etcd" in parts:
+        phase("etcd", "local")
+    phase("control-plane", "all")
+    replaced = [pod for pod in _PODS if host.read(manifest_of(pod)) != before[pod]]
 
-        def stalled() -> list[str]:
-            return [pod for pod in replaced if _ready_hash(host, node, pod) in (None, running[pod])]
+    def stalled() -> list[str]:
+        return [pod for pod in replaced if _ready_hash(host, node, pod) in (None, running[pod])]
 
-        if not host.wait_for(lambda: not stalled(), timeout=240, pause=1):
-            raise Refusal(f"{' and '.join(stalled())} did not come back with the new configuration.")
-        require_api(host, node["address"])
-    except Refusal as error:
-        for path, content in before.items():
-            if content is not None:
-                host.write(path, content, 0o600)
+    if not host.wait_for(lambda: not stalled(), timeout=240, pause=1):
         raise Refusal(
-            f"{error}\nThe earlier files were put back. Check `kubernetes.patches.cluster`."
-        ) from None
+            f"{' and '.join(stalled())} did not come back with the new configuration. "
+            "Check `kubernetes.patches.cluster`."
+        )
+    require_api(host, node["address"])
 
 
 def _ready_hash(host: Host, node: Spec, pod: str) -> str | None:

@@ -1,20 +1,23 @@
 """Empties a cordoned node before a change: services move within their budgets, and jobs and VMs finish."""
 
 import time
+from collections.abc import Callable
 
 from . import pods
 from .errors import Refusal
 from .host import Host
 from .own_node import OwnNode
 from .report import say
-from .session import keep_waiting
 from .step import Spec
 
 _MOST_NAMED = 20
 _CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 
 
-def drain(host: Host, node: OwnNode, settings: Spec, only_control_plane: bool) -> None:
+def drain(
+    host: Host, node: OwnNode, settings: Spec, only_control_plane: bool, check: Callable[[], None]
+) -> None:
+    """`check` raises `Abandoned` once the drain is no longer wanted."""
     deadline, told = time.monotonic() + settings["drainSeconds"], ""
     # Not those that come later: a pod that tolerates the cordon would return each time.
     leaving = {
@@ -39,7 +42,7 @@ def drain(host: Host, node: OwnNode, settings: Spec, only_control_plane: bool) -
         if listing != told:
             say(host, f"draining: {(told := listing)}")
         time.sleep(1)
-        keep_waiting()
+        check()
 
 
 def _move(node: OwnNode, pod: pods.Pod, evict_jobs: bool) -> str | None:

@@ -1,5 +1,6 @@
 """The agent's only way to a host's files and programs, so that tests can give it a folder."""
 
+import contextlib
 import os
 import shlex
 import shutil
@@ -16,6 +17,7 @@ AGENT_PATH = f"{STATE_DIR}/agent.pyz"
 COPY_PREFIX = ".gpucluster-agent-"
 METRICS_DIR, METRICS_FILE = f"{STATE_DIR}/metrics", "metrics.txt"
 SECRETS_DIR = f"{STATE_DIR}/secrets"
+RUN_DIR = "/run/gpucluster"
 _LINES_OF_A_FAILURE = 25
 
 
@@ -52,6 +54,13 @@ class Host:
             os.fsync(file.fileno())
         draft.chmod(mode)
         draft.replace(target)
+        _flush_folder(target.parent)
+
+    def link(self, name: str, target: str) -> None:
+        self.path(name).parent.mkdir(parents=True, exist_ok=True)
+        self.remove(name)
+        self.path(name).symlink_to(target)
+        _flush_folder(self.path(name).parent)
 
     def set(self, name: str, value: str) -> None:
         """Write in place, as `/sys` and `/proc` need."""
@@ -107,6 +116,16 @@ class Host:
                 return False
             time.sleep(pause)
         return True
+
+
+def _flush_folder(folder: Path) -> None:
+    """A new name survives a power cut only once its folder is on disk."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):  # Some file systems cannot.
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def failure_of(result: subprocess.CompletedProcess[str]) -> CommandFailed:

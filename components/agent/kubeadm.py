@@ -5,9 +5,10 @@ import json
 import time
 from typing import Any
 
+from . import join_token
 from .api import API_NAME, API_PORT, PKI, as_guest, as_kubelet, readiness
 from .errors import Refusal
-from .host import SECRETS_DIR, Host
+from .host import RUN_DIR, Host
 from .ownership import secret
 from .step import Spec
 
@@ -40,7 +41,7 @@ _LEFT_BY_AN_EARLIER_TRY = [
 
 
 def run(host: Host, documents: list[Spec], *arguments: str) -> str:
-    path = f"{SECRETS_DIR}/kubeadm.yaml"
+    path = f"{RUN_DIR}/kubeadm.yaml"  # In memory, as it may hold a join token.
     host.write(
         path, "\n---\n".join(json.dumps(document, ensure_ascii=False) for document in documents), 0o600
     )
@@ -102,9 +103,9 @@ def init(host: Host, spec: Spec, registration: Spec) -> None:
 
 def check_way_in(host: Host, is_control_plane: bool) -> None:
     """kubeadm would wait five minutes for each of these faults, and then not name it."""
-    answer = as_guest(host, token=secret(host, "join-token")).await_status("/version", 200, timeout=30)
+    answer = as_guest(host, token=join_token.read(host)).await_status("/version", 200, timeout=30)
     if answer.status == 401:
-        raise Refusal("the API refused this node's join token. Run `pulumi up` again, which arms it anew.")
+        raise Refusal("the API refused this node's join token. Run `pulumi up` again, which makes a new one.")
     if answer.status != 200:
         advice = f"Open port {API_PORT} between the nodes, and see that a control plane is up."
         if is_control_plane:
@@ -120,7 +121,7 @@ def check_way_in(host: Host, is_control_plane: bool) -> None:
 
 def await_free_name(host: Host, name: str) -> None:
     """A reinstalled host takes over its Node, once the cluster has noticed that the old kubelet is gone."""
-    api = as_guest(host, token=secret(host, "join-token"))
+    api = as_guest(host, token=join_token.read(host))
 
     def is_free() -> bool:
         answer = api.ask("GET", f"/api/v1/nodes/{name}")
@@ -141,19 +142,22 @@ def join(host: Host, spec: Spec, registration: Spec, resuming: bool) -> None:
         "server": f"https://{API_NAME}:{API_PORT}",
         "certificate-authority-data": base64.b64encode(secret(host, "ca.crt").encode()).decode(),
     }
-    discovery = f"{SECRETS_DIR}/discovery.yaml"
+    discovery = f"{RUN_DIR}/discovery.yaml"
     # kubeadm wants exactly one cluster here, with an empty name.
     kubeconfig = {"apiVersion": "v1", "kind": "Config", "clusters": [{"name": "", "cluster": cluster}]}
     host.write(discovery, json.dumps(kubeconfig), 0o600)
     document: dict[str, Any] = {
         "apiVersion": API_VERSION,
         "kind": "JoinConfiguration",
-        "discovery": {"file": {"kubeConfigPath": discovery}, "tlsBootstrapToken": secret(host, "join-token")},
+        "discovery": {"file": {"kubeConfigPath": discovery}, "tlsBootstrapToken": join_token.read(host)},
         "nodeRegistration": registration,
     }
     if "kubeadm" in spec:
         document["controlPlane"] = {"localAPIEndpoint": {"advertiseAddress": node["address"]}}
     if registered:
         document["skipPhases"] = ["kubelet-start", "kubelet-wait-bootstrap"]
-    run(host, [document], "join")
+    try:
+        run(host, [document], "join")
+    finally:
+        join_token.drop_copy(host)
     host.remove(discovery)

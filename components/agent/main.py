@@ -15,30 +15,29 @@ from . import (
     hardware,
     images,
     inspection,
+    join_token,
     ownership,
     restore,
+    rollback,
     snapshots,
     vitals,
 )
 from .errors import REBOOTING, Rebooting, Refusal
 from .host import AGENT_PATH, COPY_PREFIX, Host
 from .membership import become_member
-from .record import SPEC_PATH, is_member, load_record, stored_spec
+from .record import is_member, load_record, stored_spec
 from .report import log_to_file, say
 from .reset import finish_removal, reset
 from .runner import Runner
 from .session import alone_and_detached
 from .step import Spec
 from .steps.order import STEPS
-from .steps.registries import Registries
 
 
 def _take_secrets(host: Host, request: Spec) -> None:
     ownership.claim(host, request)
     finish_removal(host, request)
-    # A new password changes this command alone.
-    if is_member(host, record := load_record(host)) and host.exists(SPEC_PATH):
-        Runner(host, stored_spec(host), record, [Registries]).restore(Registries.section)
+    say(host, f"claimed at {time.time():.3f}")  # A new output has `prepare` run too.
 
 
 def _prepare(host: Host, spec: Spec) -> None:
@@ -49,9 +48,20 @@ def _prepare(host: Host, spec: Spec) -> None:
             "cloud-init", "status", "--wait", timeout=900
         )  # It installs packages and edits files too.
     Runner(host, spec, record, STEPS).prepare()
+    news = f"prepared at {time.time():.3f}"  # A new output has `member` run too.
     if not is_member(host, record):
         images.pull_ahead(host, spec, record)
-    say(host, f"prepared at {time.time():.3f}")  # A new output has `member` run too.
+        news += f", {join_token.TO_JOIN}"
+    say(host, news)
+
+
+def _member(host: Host, spec: Spec) -> None:
+    try:
+        become_member(host, spec)
+    finally:
+        # After a failure, a retry of the same run may already be waiting, and needs the token.
+        if is_member(host, load_record(host)):
+            join_token.forget(host)
 
 
 def _withdraw(host: Host, request: Spec) -> None:
@@ -61,8 +71,10 @@ def _withdraw(host: Host, request: Spec) -> None:
 
 
 def _run_job(host: Host, name: str) -> None:
-    with alone_and_detached() if name == "certificates" else nullcontext():
-        if is_member(host, load_record(host)) and name in (spec := stored_spec(host)):
+    with alone_and_detached(host) if name in ("certificates", rollback.JOB) else nullcontext():
+        if name == rollback.JOB:
+            rollback.recover(host)
+        elif is_member(host, load_record(host)) and name in (spec := stored_spec(host)):
             _JOBS[name](host, spec)
 
 
@@ -76,7 +88,8 @@ _ACTIONS: dict[str, Callable[[Host, Spec], object]] = {
     "permit": ownership.permit_init,
     "secrets": _take_secrets,
     "prepare": _prepare,
-    "member": become_member,
+    "join-token": join_token.receive,
+    "member": _member,
     "withdraw": _withdraw,
     "remove-etcd-member": etcd.remove_member,
     "reset": reset,
@@ -91,6 +104,10 @@ _ACTIONS: dict[str, Callable[[Host, Spec], object]] = {
 }
 # These change nothing, so they need not wait for a run that does.
 _READERS = ("snapshot", "compare", "describe", "inspect", "vitals")
+# A join that has lost its connection may still hold the lock.
+_WITHOUT_THE_LOCK = (*_READERS, "join-token")
+# These bring a newer wish for the host, so a command that still waits for its turn gives way.
+_DISPLACING = ("secrets", "prepare", "member", "reset")
 _UNLOGGED = ("describe", "inspect", "vitals", "metrics")
 
 
@@ -110,7 +127,8 @@ def main(argv: Sequence[str]) -> int:
         request = json.loads(sys.stdin.buffer.read())
         node = request["node"]
         place = f"{node if isinstance(node, str) else node['name']}: "
-        with nullcontext() if action in _READERS else alone_and_detached():
+        alone = alone_and_detached(host, displaces=action in _DISPLACING)
+        with nullcontext() if action in _WITHOUT_THE_LOCK else alone:
             answer = _ACTIONS[action](host, request)
             if action == "secrets":
                 _install(host, archive)

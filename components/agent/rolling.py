@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
-from . import control_plane, etcd, slots, system
+from . import control_plane, etcd, rollback, slot_rights, slots, system
 from .drain import drain
+from .errors import Abandoned
+from .heartbeat import Heartbeat
 from .host import Host
 from .own_node import OwnNode
 from .reboot import stop_if_going_down
@@ -23,10 +25,40 @@ class RollingChange:
         self._settings, self._address = spec["maintenance"], spec["node"]["address"]
         self._is_control_plane = "kubeadm" in spec
         self._node = OwnNode(host, record.node)
-        self._slots = slots.Slots(host, record.node, self._is_control_plane)
+        self._heartbeat = Heartbeat(host, optional=self._is_control_plane)
+        self._slots = slots.Slots(host, record.node, self._is_control_plane, self._heartbeat.check)
 
     def run(self) -> None:
         stop_if_going_down(self._host, self._record)
+        if self._is_control_plane:
+            self._recover()
+        try:
+            self._change()
+        except Abandoned as end:
+            raise Abandoned(f"{end} {self._give_back()}") from None
+
+    def _recover(self) -> None:
+        rollback.recover(self._host)
+        was_cut_short = self._record.outage.get("stage") == _RESTARTING
+        undoes_drift = self._record.generation != self._runner.spec["node"]["generation"]
+        if (was_cut_short or undoes_drift) and not control_plane.is_ready(
+            self._host, self._address, timeout=45
+        ):
+            control_plane.mark_unknown(self._host, self._record, "cluster")  # So its pods are written anew.
+
+    def _give_back(self) -> str:
+        """After the run has ended. Says what became of the node."""
+        if self._record.outage.get("stage") in (_CHANGING, _RESTARTING):
+            return "The node's change has begun, so it stays out of service until the next `pulumi up`."
+        if self._heartbeat.goes_on():
+            return "The node keeps its place in the run."
+        # A newer run takes the slot from a node that it parks or removes, and the cordon is then its own.
+        if self._slots.is_held():
+            self._node.uncordon()
+        self._end_outage()
+        return "The node was not changed, and is not being drained."
+
+    def _change(self) -> None:
         stage = self._record.outage.get("stage")
         drains, restarts = self._runner.reasons_to_drain(), self._runner.reasons_to_restart()
         if self._is_control_plane and control_plane.edited(self._spec, self._record):
@@ -49,21 +81,29 @@ class RollingChange:
         """Label the node, and give back what an earlier run or installation of it may have taken."""
         if self._is_control_plane:
             control_plane.require_api(self._host, self._address)
-            slots.install(self._host)
+            slot_rights.install(self._host)
         self._label()
         self._node.uncordon()
+        self._end_outage()
+
+    def _end_outage(self) -> None:
         self._slots.free()
         self._record.outage = {}
         self._record.save(self._host)
 
     def _under_running_pods(self, reason: str) -> None:
         with self._slots.turn(reason, self._settings["maxUnavailable"], DEADLINE_SECONDS):
+            if self._record.outage.get("stage") != _RESTARTING:
+                self._heartbeat.confirm()
             self._begin(_RESTARTING, reason)
             if self._is_control_plane:
                 # Restarts come last if they can: a new kubelet takes minutes to replace a static pod.
                 if not control_plane.is_ready(self._host, self._address):
                     self._runner.restart_what_changed()
-                    control_plane.require_api(self._host, self._address)
+                    is_back = control_plane.is_ready(self._host, self._address, timeout=45)
+                    # Another configuration may be the cure.
+                    if not is_back and "cluster" not in control_plane.edited(self._spec, self._record):
+                        control_plane.require_api(self._host, self._address, timeout=0)
                 if "etcd" in control_plane.edited(self._spec, self._record):
                     etcd.require_quorum_without_us(self._host)
                 control_plane.reconfigure(self._host, self._spec, self._record)
@@ -97,17 +137,22 @@ class RollingChange:
             say(self._host, "back in service")
 
     def _empty(self, reason: str) -> None:
-        if self._record.outage.get("stage") != _CHANGING:
+        has_begun = self._record.outage.get("stage") == _CHANGING
+        if not has_begun:
             if self._is_control_plane:
                 etcd.require_quorum_without_us(self._host)
             # Only the kubelet can end a pod.
             for change in system.service(self._host, "kubelet"):
                 change.apply()
+            self._heartbeat.confirm()
             self._begin(_DRAINING, reason)
         elif self._is_control_plane and not control_plane.is_ready(self._host, self._address, timeout=240):
             return  # What is left to do may be its cure.
         self._node.cordon(reason)
-        drain(self._host, self._node, self._settings, self._is_control_plane and not self._spec["peers"])
+        is_alone = self._is_control_plane and not self._spec["peers"]
+        drain(self._host, self._node, self._settings, is_alone, self._heartbeat.check)
+        if not has_begun:
+            self._heartbeat.confirm()
         self._begin(_CHANGING, reason)
 
     def _begin(self, stage: str, reason: str) -> None:

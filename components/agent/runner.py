@@ -120,6 +120,11 @@ class Runner:
         before = stored_spec(self.host) if self.host.exists(SPEC_PATH) else self.spec
         in_force = {key: value for key, value in self.spec.items() if key not in waiting}
         self._store(SPEC_PATH, {**before, **in_force})
+        # Noted early, so that a new section is undone even if it is dropped before the node's turn.
+        self.record.applied = {
+            step.section: "" for step in self.steps if step.section in in_force
+        } | self.record.applied
+        self.record.save(self.host)
         for step, findings in disruptions.items():
             if not findings:
                 self._apply(step)

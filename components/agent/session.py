@@ -4,17 +4,25 @@ import fcntl
 import os
 import select
 import signal
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .errors import Abandoned, Refusal
+from .host import RUN_DIR, Host
 
 DEADLINE_SECONDS = 90 * 60
+_LOCK = "/run/gpucluster.lock"
+_NEWEST = f"{RUN_DIR}/newest-command"
+_newest_at_the_start: dict[Host, str | None] = {}
 
 
 @contextmanager
-def alone_and_detached() -> Iterator[None]:
-    """Work outlives its connection, so a retry waits for it, and a deadline ends it."""
+def alone_and_detached(host: Host, displaces: bool = False) -> Iterator[None]:
+    """Work outlives its connection, so a retry waits for it, and a deadline ends it.
+
+    A command that `displaces` ends the waits of all earlier ones. Their connections may look alive for hours.
+    """
 
     def give_up(*_: object) -> None:
         raise Refusal(
@@ -24,16 +32,28 @@ def alone_and_detached() -> Iterator[None]:
     signal.signal(signal.SIGHUP, lambda *_: None)
     signal.signal(signal.SIGALRM, give_up)
     signal.alarm(DEADLINE_SECONDS)
-    with open(os.open("/run/gpucluster.lock", os.O_WRONLY | os.O_CREAT, 0o600), "w") as lock:
+    host.path(RUN_DIR).mkdir(parents=True, exist_ok=True)
+    if displaces:
+        host.set(_NEWEST, uuid.uuid4().hex)
+    _newest_at_the_start[host] = host.read(_NEWEST)
+    with open(os.open(host.path(_LOCK), os.O_WRONLY | os.O_CREAT, 0o600), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        if displaces:  # The lock is not handed out in order.
+            _stop_if_displaced(host)
         yield
 
 
-def keep_waiting() -> None:
-    """For a wait with a limit of its own. It ends with the connection: no cancelled run reboots later."""
+def keep_waiting(host: Host) -> None:
+    """For a wait with a limit of its own. It ends with the connection, or when a newer command comes."""
     if signal.alarm(0):
         signal.alarm(DEADLINE_SECONDS)
+    _stop_if_displaced(host)
     output = select.poll()
     output.register(1, select.POLLERR | select.POLLHUP)
     if output.poll(0):
-        raise Abandoned("the connection is gone, so this change waits for the next run.")
+        raise Abandoned("the connection is gone.")
+
+
+def _stop_if_displaced(host: Host) -> None:
+    if host in _newest_at_the_start and host.read(_NEWEST) != _newest_at_the_start[host]:
+        raise Abandoned("a newer run has come to this host.")

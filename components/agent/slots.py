@@ -2,19 +2,20 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
-from .api import Answer, as_kubelet, kubectl
+from .api import Answer, as_kubelet
 from .errors import Abandoned, Rebooting, Refusal
 from .host import Host
 from .report import say
 from .session import keep_waiting
 
-_NAME = "gpucluster-maintenance"
-SLOTS_PATH = f"/api/v1/namespaces/kube-system/configmaps/{_NAME}"
+NAME = "gpucluster-maintenance"
+SLOTS_PATH = f"/api/v1/namespaces/kube-system/configmaps/{NAME}"
 _LONGEST_REBOOT = 20 * 60
 
 
@@ -35,7 +36,7 @@ def parse_slots(config_map: Mapping[str, Any]) -> dict[str, Slot]:
         return {node: Slot(**json.loads(text)) for node, text in config_map.get("data", {}).items()}
     except (ValueError, TypeError):
         raise Refusal(
-            f"the ConfigMap kube-system/{_NAME} has an entry that gpucluster did not write. Remove it."
+            f"the ConfigMap kube-system/{NAME} has an entry that gpucluster did not write. Remove it."
         ) from None
 
 
@@ -57,35 +58,13 @@ def in_the_way(
     return list(peers) if len(peers) >= limit else []
 
 
-def install(host: Host) -> None:
-    """From a control plane. A kubelet's own credentials then do for the rest."""
-    if as_kubelet(host).ask("GET", SLOTS_PATH).status == 200:
-        return
-    rbac, metadata = "rbac.authorization.k8s.io", {"name": _NAME, "namespace": "kube-system"}
-    rule = {
-        "apiGroups": [""],
-        "resources": ["configmaps"],
-        "resourceNames": [_NAME],
-        "verbs": ["get", "patch"],
-    }
-    objects = [
-        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata},
-        {"apiVersion": f"{rbac}/v1", "kind": "Role", "metadata": metadata, "rules": [rule]},
-        {
-            "apiVersion": f"{rbac}/v1",
-            "kind": "RoleBinding",
-            "metadata": metadata,
-            "roleRef": {"apiGroup": rbac, "kind": "Role", "name": _NAME},
-            "subjects": [{"apiGroup": rbac, "kind": "Group", "name": "system:nodes"}],
-        },
-    ]
-    listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-    kubectl(host, "apply", "--server-side", "--validate=false", "--filename=-", stdin=listing)
-
-
 class Slots:
-    def __init__(self, host: Host, node: str, control_plane: bool) -> None:
+    def __init__(
+        self, host: Host, node: str, control_plane: bool, check: Callable[[], None] | None = None
+    ) -> None:
+        """`check` raises `Abandoned` once the turn is no longer wanted."""
         self._host, self._node, self._control_plane = host, node, control_plane
+        self._check = check or partial(keep_waiting, host)
         self._api = as_kubelet(host)
 
     @contextmanager
@@ -106,8 +85,11 @@ class Slots:
             raise
         self.free()
 
+    def is_held(self) -> bool:
+        return self._node in parse_slots(self._read().json())
+
     def free(self) -> None:
-        if self._node in parse_slots(self._read().json()):
+        if self.is_held():
             self._api.insist("PATCH", SLOTS_PATH, {"data": {self._node: None}})
 
     def _read(self) -> Answer:
@@ -122,7 +104,7 @@ class Slots:
                 if ahead != told:
                     say(self._host, f"waiting for {', '.join(told := ahead)}")
                 time.sleep(1)
-                keep_waiting()
+                self._check()
                 continue
             change = {
                 "metadata": {"resourceVersion": found["metadata"]["resourceVersion"]},

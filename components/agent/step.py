@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from .host import Host
+from .host import STATE_DIR, Host
 
 Spec = Mapping[str, Any]
 
@@ -89,9 +89,9 @@ class Step:
     ) -> Iterator[Change]:
         """The change that gives a file this content and then calls `then`, such as a restart.
 
-        A marker outlives a run that is killed between the two, so the next run still calls `then`.
+        A marker outlives a kill or a power cut between the two, so the next run still calls `then`.
         """
-        marker = f"/run/gpucluster/pending{name}"
+        marker = f"{STATE_DIR}/pending{name}"
 
         def apply() -> None:
             if then:

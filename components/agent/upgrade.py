@@ -1,8 +1,10 @@
 """kubeadm's part of a Kubernetes upgrade. The kubelet follows, by its own steps."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
-from . import control_plane, kubeadm
+from . import control_plane, kubeadm, rollback
 from .api import kubectl
 from .host import Host
 from .record import Record
@@ -28,13 +30,28 @@ def upgrade(host: Host, spec: Spec, host_spec: Spec, record: Record) -> None:
             _upload_configuration(host, spec, record, running)
     theirs = spec["registration"].get("ignorePreflightErrors", [])
     ignored = ["all"] if "all" in theirs else [*theirs, *_CHECKED_BY_US]
-    host.run("kubeadm", "upgrade", *action, f"--ignore-preflight-errors={','.join(ignored)}", timeout=3600)
+    with _undoable(host, spec, record) if "kubeadm" in spec else nullcontext():
+        host.run(
+            "kubeadm", "upgrade", *action, f"--ignore-preflight-errors={','.join(ignored)}", timeout=3600
+        )
     record.version = version
     record.save(host)
     # Each upgrade leaves copies from before it. Their names end with the time.
     for kind in ("etcd", "manifests"):
         for earlier in sorted(host.path(_COPIES).glob(f"kubeadm-backup-{kind}-*"))[:-1]:
             host.remove(f"{_COPIES}/{earlier.name}")
+
+
+@contextmanager
+def _undoable(host: Host, spec: Spec, record: Record) -> Iterator[None]:
+    """kubeadm goes back by itself when a pod fails, but not after a power cut."""
+    applied = dict(record.control_plane)
+    control_plane.mark_unknown(host, record, "cluster")
+    # Not etcd's: the earlier version may be unable to read what the new one has written.
+    manifests = [control_plane.manifest_of(pod) for pod in control_plane.KUBERNETES_PODS]
+    with rollback.guarded(host, manifests, spec["node"]["address"], keep_if_ready=True):
+        yield
+    record.control_plane = applied
 
 
 def cluster_version(host: Host) -> str:
@@ -46,8 +63,7 @@ def cluster_version(host: Host) -> str:
 
 def _upload_configuration(host: Host, spec: Spec, record: Record, running: str) -> None:
     """kubeadm upgrades from the cluster's copy, which may have a flag that the new version refuses."""
-    record.control_plane["cluster"] = ""
-    record.save(host)
+    control_plane.mark_unknown(host, record, "cluster")
     edited = {**spec, "kubeadm": {**spec["kubeadm"], "kubernetesVersion": f"v{running}"}}
     documents = kubeadm.init_documents(edited, spec["registration"])
     kubeadm.run(host, documents, "init", "phase", "upload-config", "kubeadm")

@@ -40,7 +40,7 @@ def restore(
     if refused := failures(project.ask(project.control_planes, "require-bare", lambda _: authority)):
         stop(f"{refused}\nNothing was changed.", FINDING)
     progress(f"{founder.name}: copying the snapshot")
-    files = saved.identity.files_for(founder.name, is_control_plane=True)
+    files = saved.identity.files_for(is_control_plane=True)
     request = authority | {"files": files, "snapshot": base64.b64encode(saved.snapshot).decode()}
     if refused := failures(project.ask([founder], "stage-restore", lambda _: request)):
         stop(refused, FINDING)

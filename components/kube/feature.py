@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pulumi
@@ -11,8 +12,9 @@ from pydantic import SecretStr
 
 from ..config.stack import Stack
 from .addon import SITE_CONFIG, Chart
-from .releases import OURS
+from .releases import OURS, Recovery
 from .sources import chart_path
+from .updates import Updates
 
 PRIVILEGED = {"pod-security.kubernetes.io/enforce": "privileged"}
 _HELM_TIMEOUT_SECONDS = 900
@@ -29,9 +31,10 @@ class Target:
     after: tuple[pulumi.Input[pulumi.Resource], ...]
     identity: pulumi.Resource | None
     """Objects go with this resource, so that a destroy needs no API."""
-    release_hooks: pulumi.ResourceHookBinding | None = None
+    recovery: Recovery | None = None
     token_name: Callable[[str, str], pulumi.Input[str]] | None = None
     """The name of an account's token Secret, from the account's namespace and name."""
+    updates: Updates | None = None
 
 
 class Feature(pulumi.ComponentResource):
@@ -43,13 +46,14 @@ class Feature(pulumi.ComponentResource):
         return self._target.prefix + name
 
     def options(self, *after: pulumi.Resource, **more: Any) -> pulumi.ResourceOptions:
+        updates = self._target.updates
         return pulumi.ResourceOptions(
             parent=self,
             provider=self._target.provider,
             depends_on=[*self._target.after, *after],
             deleted_with=self._target.identity,
-            transformations=[_fix_field_manager],
-            **more,
+            transformations=[partial(_annotate, updates)],
+            **{"hooks": updates.hooks if updates else None, **more},
         )
 
     def namespace(self, name: str, labels: Mapping[str, str] = PRIVILEGED) -> k8s.core.v1.Namespace:
@@ -59,14 +63,15 @@ class Feature(pulumi.ComponentResource):
 
     def install(self, chart: Chart, *after: pulumi.Resource, **release_args: Any) -> k8s.helm.v3.Release:
         """A real Helm release, as several charts rely on hooks."""
+        recovery = self._target.recovery
         return k8s.helm.v3.Release(
             self.named(chart.release),
             name=chart.release,
             namespace=chart.namespace,
             values=mark_secrets(chart.values),
-            description=OURS,
-            replace=bool(self._target.release_hooks),
-            opts=self.options(*after, hooks=self._target.release_hooks),
+            description=recovery.description(chart.namespace, chart.release) if recovery else OURS,
+            replace=bool(recovery),
+            opts=self.options(*after, hooks=recovery.hooks if recovery else None),
             **{
                 "timeout": _HELM_TIMEOUT_SECONDS,
                 "max_history": 10,
@@ -132,12 +137,15 @@ class Feature(pulumi.ComponentResource):
         )
 
 
-def _fix_field_manager(args: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult | None:
-    """The provider's is random. After a lost state, each edit would conflict with the one before."""
+def _annotate(
+    updates: Updates | None, args: pulumi.ResourceTransformationArgs
+) -> pulumi.ResourceTransformationResult | None:
+    """The provider's field manager is random. After a lost state, each edit would conflict with the one before."""
     props = args.props if isinstance(args.props, dict) else vars(args.props)
     if metadata := props.get("metadata"):
         annotations = {**(metadata.get("annotations") or {}), "pulumi.com/patchFieldManager": "gpucluster"}
-        props["metadata"] = {**metadata, "annotations": annotations}
+        marked = updates.annotate(args.type_, args.name, annotations) if updates else annotations
+        props["metadata"] = {**metadata, "annotations": marked}
         return pulumi.ResourceTransformationResult(args.props, args.opts)
     return None
 

@@ -1,6 +1,5 @@
-"""Helm releases that the cluster has and the state does not: after a killed run, or a lost state."""
+"""Helm releases that differ from what the state knows: after a failed or killed run, or a lost state."""
 
-import asyncio
 import base64
 import gzip
 import json
@@ -10,55 +9,99 @@ from typing import Any
 import pulumi
 
 from .client import ApiClient, ApiError
+from .threads import in_own_thread
 
 OURS = "Installed by gpucluster"
-"""A release's description. Someone else's release of the same name is never taken over."""
+"""How a release's description starts. Someone else's release of the same name is never taken over."""
+# Helm's description of an upgrade, until it has succeeded or failed.
+_UNDER_WAY = "Preparing upgrade"
 
 
-def recovery_hooks(prefix: str, kubeconfig: pulumi.Output[str]) -> pulumi.ResourceHookBinding:
-    def hook(name: str, creating: bool) -> pulumi.ResourceHook:
-        async def run(args: pulumi.ResourceHookArgs) -> None:
-            inputs, api = args.new_inputs or {}, ApiClient(await kubeconfig.future() or "")
-            try:
-                await asyncio.to_thread(make_way, api, inputs["namespace"], inputs["name"], creating)
-            except ApiError as error:
-                pulumi.log.warn(f"{args.name}: its history could not be checked, as {error}.")
+class Recovery:
+    def __init__(self, prefix: str, kubeconfig: pulumi.Output[str]) -> None:
+        self._kubeconfig = kubeconfig
+        self.hooks = pulumi.ResourceHookBinding(
+            before_create=[pulumi.ResourceHook(f"{prefix}take-over-release", self._before)],
+            before_update=[pulumi.ResourceHook(f"{prefix}unblock-release", self._before)],
+        )
 
-        return pulumi.ResourceHook(prefix + name, run)
+    async def description(self, namespace: str, name: str) -> str:
+        if not await self._kubeconfig.is_known() or not (kubeconfig := await self._kubeconfig.future()):
+            return OURS
+        try:
+            return await in_own_thread(next_description, ApiClient(kubeconfig, 0, timeout=5), namespace, name)
+        except ApiError:
+            return OURS
 
-    return pulumi.ResourceHookBinding(
-        before_create=[hook("take-over-release", creating=True)],
-        before_update=[hook("unblock-release", creating=False)],
-    )
+    async def _before(self, args: pulumi.ResourceHookArgs) -> None:
+        inputs, api = args.new_inputs or {}, ApiClient(await self._kubeconfig.future() or "")
+        creating = not args.old_inputs
+        undoing = await _settings(inputs) == await _settings(args.old_inputs or {})
+        try:
+            await in_own_thread(make_way, api, inputs["namespace"], inputs["name"], creating, undoing)
+        except ApiError as error:
+            pulumi.log.warn(f"{args.name}: its history could not be checked, as {error}.")
 
 
-def make_way(api: ApiClient, namespace: str, name: str, creating: bool) -> None:
-    """Changes Helm's record alone. The install that follows finds its objects there, and keeps them."""
-    secrets = f"/api/v1/namespaces/{namespace}/secrets"
-    history = api.get(secrets, labelSelector=f"owner=helm,name={name}")["items"]
+def next_description(api: ApiClient, namespace: str, name: str) -> str:
+    """A new one after a killed upgrade, and otherwise the one that the release has.
+
+    The state still has the settings from before that upgrade, so undoing the edit would change no other input.
+    """
+    releases = [_decode(secret) for secret in _history(api, namespace, name)]
+    texts = [str(release["info"].get("description")) for release in releases]
+    if texts and texts[-1] == _UNDER_WAY:
+        return f"{OURS}, after revision {releases[-1]['version']} was cut short"
+    return next((text for text in reversed(texts) if text.startswith(OURS)), OURS)
+
+
+def make_way(api: ApiClient, namespace: str, name: str, creating: bool, undoing: bool = False) -> None:
+    """Changes Helm's records alone. The install that follows finds its objects there, and keeps them."""
+    history = _history(api, namespace, name)
     if not history:
         return
-    last = max(history, key=lambda secret: int(secret["metadata"]["labels"]["version"]))
-    release = _decode(last["data"]["release"])
-    if status := next_status(release["info"], creating):
-        release["info"]["status"] = status
-        change = {"metadata": {"labels": {"status": status}}, "data": {"release": _encode(release)}}
-        api.patch(f"{secrets}/{last['metadata']['name']}", change)
+    *earlier, last = history
+    info = _decode(last)["info"]
+    if status := next_status(info, creating):
+        _set_status(api, namespace, last, status)
+    if undoing and (status or info["status"]) == "failed":
+        # Helm removes what the deployed revision has and the new one lacks, so all that the failed revision
+        # added would stay. With none deployed, it starts from the failed one.
+        for secret in earlier:
+            if _decode(secret)["info"]["status"] == "deployed":
+                _set_status(api, namespace, secret, "superseded")
 
 
 def next_status(info: Mapping[str, Any], creating: bool) -> str | None:
     """Helm upgrades from `failed`, and with `replace` installs over that or `uninstalled`."""
     if info["status"].startswith("pending-") or info["status"] == "uninstalling":
         return "failed"
-    return (
-        "uninstalled"
-        if creating and info["status"] == "deployed" and info.get("description") == OURS
-        else None
-    )
+    is_ours = str(info.get("description")).startswith(OURS)
+    return "uninstalled" if creating and info["status"] == "deployed" and is_ours else None
 
 
-def _decode(stored: str) -> Any:
-    return json.loads(gzip.decompress(base64.b64decode(base64.b64decode(stored))))
+async def _settings(inputs: Mapping[str, Any]) -> list[Any]:
+    """A hook gets an input that holds a secret as an Output."""
+    given = [inputs.get(key) for key in ("chart", "version", "values")]
+    return [await value.future() if isinstance(value, pulumi.Output) else value for value in given]
+
+
+def _history(api: ApiClient, namespace: str, name: str) -> list[Any]:
+    """Oldest first."""
+    selector = f"owner=helm,name={name},status!=superseded"
+    found = api.get(f"/api/v1/namespaces/{namespace}/secrets", labelSelector=selector)["items"]
+    return sorted(found, key=lambda secret: int(secret["metadata"]["labels"]["version"]))
+
+
+def _set_status(api: ApiClient, namespace: str, secret: Mapping[str, Any], status: str) -> None:
+    release = _decode(secret)
+    release["info"]["status"] = status
+    change = {"metadata": {"labels": {"status": status}}, "data": {"release": _encode(release)}}
+    api.patch(f"/api/v1/namespaces/{namespace}/secrets/{secret['metadata']['name']}", change)
+
+
+def _decode(secret: Mapping[str, Any]) -> Any:
+    return json.loads(gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"]))))
 
 
 def _encode(release: object) -> str:

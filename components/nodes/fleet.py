@@ -18,6 +18,7 @@ from ..config.stack import Stack
 from ..config.versions import BUSYBOX_IMAGE
 from . import presence
 from .access import Grants
+from .heartbeat import Heartbeat
 from .hooks import HostHooks
 from .local import edit_stamp, task
 from .logins import Keyring
@@ -63,6 +64,8 @@ class Fleet:
             lambda identity: identity.admin_kubeconfig(*way_in, grants.admin_generation)
         )
         own_kubeconfig = known.apply(lambda identity: identity.run_kubeconfig(*way_in))
+        self.own_kubeconfig = own_kubeconfig
+        """For the program's own calls. It is new in each run, so it must be no resource's input."""
 
         self.authority: pulumi.Output[str] = pulumi.Output.unsecret(
             known.apply(lambda identity: identity.files["ca.crt"])
@@ -71,8 +74,8 @@ class Fleet:
         self._outset = Outset(stack, cluster, grants, own_kubeconfig)
         self._turns = Turns(self._outset.found, own_kubeconfig)
         hooks = HostHooks(prefix, seconds(stack.maintenance.reboot_timeout))
-        tokens = JoinTokens(known, own_kubeconfig, founder=self._active_planes[0].name)
-        join_hooks = hooks.for_joins(tokens.arm, tokens.disarm, self._turns.give_up)
+        tokens = JoinTokens(stack, cluster, own_kubeconfig)
+        join_hooks = hooks.for_members(tokens, Heartbeat(own_kubeconfig), self._turns.give_up)
         self._shared = Shared(stack, cluster, prefix, parent, known, hooks, join_hooks, self._outset.removals)
         self._nodes = {node.name: Node(node, additions[node.name], self._shared) for node in stack.nodes}
         self.control_planes: list[remote.Command] = []

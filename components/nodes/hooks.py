@@ -10,11 +10,15 @@ import pulumi
 
 from ..agent.report import WARNING_PREFIX
 from . import retry
+from .heartbeat import Heartbeat
 from .key_watch import KeyWatch
+from .tokens import JoinTokens
 
 # The engine stops retrying after 100 failures.
 _ATTEMPTS_PER_TIMEOUT = 80
 _QUICK_ATTEMPTS = 12
+JOINS = " join"
+"""How the `member` command of a host ends that was no member when it was last prepared."""
 
 NodeAction = Callable[[str], Awaitable[None]]
 
@@ -39,21 +43,29 @@ class HostHooks:
             on_error=[pulumi.ErrorHook(f"{prefix}resume", self._resume)],
         )
 
-    def for_joins(
-        self, arm: NodeAction, disarm: NodeAction, give_up: NodeAction
+    def for_members(
+        self, tokens: JoinTokens, heartbeat: Heartbeat, give_up: NodeAction
     ) -> pulumi.ResourceHookBinding:
-        """As `binding`, with the node's join token valid only while its command runs."""
+        """As `binding`, with a heartbeat while the command runs, and a token if the host is to join."""
 
         async def before(args: pulumi.ResourceHookArgs) -> None:
-            await arm(_node_of(args.new_inputs))
+            node = _node_of(args.new_inputs)
+            if _joins(args.new_inputs):
+                await tokens.arm(node)
+            await heartbeat.start_for(node)
 
-        async def after(args: pulumi.ResourceHookArgs) -> None:
-            await disarm(_node_of(args.new_inputs))
+        async def after(args: pulumi.ResourceHookArgs | pulumi.ErrorHookArgs) -> None:
+            node = _node_of(args.new_inputs)
+            heartbeat.stop_for(node)
+            await tokens.disarm(node)  # Also one that a killed run left.
 
         async def on_error(args: pulumi.ErrorHookArgs) -> bool:
-            again = await self._resume(args)
-            for action in (arm,) if again else (give_up, disarm):
-                await action(_node_of(args.new_inputs))
+            node, again = _node_of(args.new_inputs), await self._resume(args)
+            if not again:
+                await give_up(node)
+                await after(args)
+            elif _joins(args.new_inputs):
+                await tokens.arm(node, again=True)
             return again
 
         arming = pulumi.ResourceHook(f"{self._prefix}arm-join-token", before)
@@ -98,6 +110,10 @@ async def _show_warnings(args: pulumi.ResourceHookArgs) -> None:
     for line in output.splitlines() if isinstance(output, str) else ():
         if line.startswith(WARNING_PREFIX):
             pulumi.log.warn(f"{args.name}: {line.removeprefix(WARNING_PREFIX)}")
+
+
+def _joins(inputs: Mapping[str, Any] | None) -> bool:
+    return str((inputs or {})["create"]).endswith(JOINS)
 
 
 def _node_of(inputs: Mapping[str, Any] | None) -> str:

@@ -58,7 +58,7 @@ class Node(pulumi.ComponentResource):
                 lambda identity: {
                     "authority": identity.authority,
                     "files": {
-                        **identity.files_for(node.name, node.role == "control-plane"),
+                        **identity.files_for(node.role == "control-plane"),
                         **{
                             f"{key}.pub": identity.ssh_key(key, node.name)[1] for key in additions.public_keys
                         },
@@ -67,13 +67,13 @@ class Node(pulumi.ComponentResource):
                 }
             )
             removals = shared.removals(node.name)
-            self.host = Preparation(name, node.login, spec, secrets, shared.hooks, self, removals)
+            request = as_request(member_spec(shared.stack, node, additions, spec))
+            self.host = Preparation(name, node.login, spec, secrets, shared.hooks, self, removals, request)
             self._admits_others = bool(leavers.lists_of(spec))
-            self._request = as_request(member_spec(shared.stack, node, additions, spec))
 
     def join(self, after: pulumi.Output[Sequence[pulumi.Resource]]) -> None:
         if self.host:
-            self.member = self.host.member(self._request, after, self._shared.join_hooks)
+            self.member = self.host.member(after, self._shared.join_hooks)
 
     def finish(self, roster: pulumi.Resource) -> list[pulumi.Resource]:
         """Registers what must wait until the nodes that left the file are gone."""

@@ -5,7 +5,6 @@ import hashlib
 import hmac
 import json
 import secrets
-import string
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
@@ -57,16 +56,10 @@ class Identity:
     def authority(self) -> str:
         return self._certificate.fingerprint(hashes.SHA256()).hex()
 
-    def join_token(self, node: str) -> str:
-        alphabet = string.ascii_lowercase + string.digits
-        letters = "".join(alphabet[byte % len(alphabet)] for byte in self._derive(f"join token {node}"))
-        return f"{letters[:6]}.{letters[6:22]}"
-
-    def files_for(self, node: str, is_control_plane: bool) -> dict[str, str]:
+    def files_for(self, is_control_plane: bool) -> dict[str, str]:
         """A node's secrets. A worker gets no private key."""
         return {
             **(self.files if is_control_plane else {"ca.crt": self.files["ca.crt"]}),
-            "join-token": self.join_token(node),
             "not-before": str(int(self._certificate.not_valid_before_utc.timestamp())),
         }
 

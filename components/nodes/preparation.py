@@ -8,10 +8,11 @@ import pulumi
 from pulumi_command import remote
 
 from ..agent.host import COPY_PREFIX
+from ..agent.join_token import TO_JOIN
 from ..agent.record import digest
 from ..config.inventory import Login
 from . import bundle
-from .hooks import HostHooks
+from .hooks import JOINS, HostHooks
 
 # A stock sshd drops some of the handshakes above ten at once. The provider's own 11 tries end in 11 s.
 _BASTION_PATIENCE = {"dial_error_limit": 20}
@@ -23,6 +24,10 @@ class Preparation:
     `spec` has `cluster`, `node` (`name`, `address`, `role`, `generation`, `mayReboot`) and one section
     for each step that is to run. `secrets` has `authority`, the CA's fingerprint, and `files`, by name.
     `removals` is how often the cluster has removed a node of this name, each of which makes it a new one.
+    `member_request` is what `member` will send.
+
+    A command that fails keeps its old inputs in the state, so undoing the edit would not run it again. Therefore
+    each edit first runs `secrets`, which puts nothing in force, and each later command follows the one before.
     """
 
     def __init__(
@@ -34,8 +39,9 @@ class Preparation:
         hooks: HostHooks,
         parent: pulumi.Resource | None = None,
         removals: pulumi.Input[int] = 0,
+        member_request: str = "",
     ) -> None:
-        self._name, self._parent = name, parent
+        self._name, self._parent, self._member_request = name, parent, member_request
         self._connection = _connection(login)
         hooks.keys.expect(name, login)
         # A copy is made again only for a new path, so the path names all that can mean a new host.
@@ -60,22 +66,22 @@ class Preparation:
         claim = pulumi.Output.all(pulumi.Output.secret(secrets), times).apply(
             lambda known: json.dumps(owner | dict(known[0]) | {"removals": known[1]}, sort_keys=True)
         )
-        claimed = self._command("secrets", claim, [copy], hooks.binding)
-        self.prepared = self._command("prepare", as_request(spec), [claimed], hooks.binding)
+        claimed = self._command("secrets", claim, [copy], hooks.binding, f" {digest([spec, member_request])}")
+        self.prepared = self._command(
+            "prepare", as_request(spec), [claimed], hooks.binding, _last_run(claimed)
+        )
 
     def member(
-        self, request: str, after: pulumi.Output[Sequence[pulumi.Resource]], hooks: pulumi.ResourceHookBinding
+        self, after: pulumi.Output[Sequence[pulumi.Resource]], hooks: pulumi.ResourceHookBinding
     ) -> remote.Command:
-        """It follows each run of `prepare`. After a failure, an edit that is undone would not change it."""
-        last_run = self.prepared.stdout.apply(lambda output: f" {digest(output)}")
-        return self._command(
-            "member", request, after.apply(lambda known: [self.prepared, *known]), hooks, last_run
-        )
+        joins = self.prepared.stdout.apply(lambda output: JOINS if TO_JOIN in output else "")
+        argument = pulumi.Output.concat(_last_run(self.prepared), pulumi.Output.unsecret(joins))
+        dependencies = after.apply(lambda known: [self.prepared, *known])
+        return self._command("member", self._member_request, dependencies, hooks, argument)
 
     def withdraw(self, after: Sequence[pulumi.Resource], hooks: pulumi.ResourceHookBinding) -> remote.Command:
         """Closes the host's exports and tunnels to the nodes that have left."""
-        last_run = self.prepared.stdout.apply(lambda output: f" {digest(output)}")
-        return self._command("withdraw", as_request(self._owner), after, hooks, last_run)
+        return self._command("withdraw", as_request(self._owner), after, hooks, _last_run(self.prepared))
 
     def _command(
         self,
@@ -95,6 +101,11 @@ class Preparation:
             add_previous_output_in_env=False,
             opts=pulumi.ResourceOptions(parent=self._parent, depends_on=after, hooks=hooks),
         )
+
+
+def _last_run(command: remote.Command) -> pulumi.Output[str]:
+    """An argument that changes whenever this command has run, as its output holds the time."""
+    return pulumi.Output.unsecret(command.stdout.apply(lambda output: f" {digest(output)}"))
 
 
 def as_request(spec: Mapping[str, Any]) -> str:

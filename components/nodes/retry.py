@@ -21,6 +21,8 @@ _HINTS = {
 
 def can_heal(errors: Sequence[str]) -> bool:
     """`errors` holds each attempt's failure, newest first."""
+    if was_cancelled(errors[0].partition("\n")[0]):
+        return False
     if _AGENT_REFUSED.match(errors[0]) or sum(bool(_CUT.match(error)) for error in errors) > _MOST_CUTS:
         return False
     # A host that is going down or coming up fails in many ways. One that never answered will not.
@@ -30,6 +32,10 @@ def can_heal(errors: Sequence[str]) -> bool:
 def may_be_a_wrong_key(error: str) -> bool:
     """Behind a bastion, the provider's last words on a wrong key are `handshake failed: EOF`."""
     return "ssh: handshake failed" in error and "unable to authenticate" not in error
+
+
+def was_cancelled(error: str) -> bool:
+    return "context canceled" in error
 
 
 def began_reboot(error: str) -> bool:

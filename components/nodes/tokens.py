@@ -1,17 +1,34 @@
-"""Join tokens: derived, so never stale, and known to the API only around a join."""
+"""Join tokens: random, for one join, and known only to that host's memory and to the API."""
 
 import asyncio
 import contextlib
+import hashlib
+import json
+import secrets
+import string
+import time
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
 import pulumi
 
+from ..config.stack import Stack
 from ..kube.client import ApiClient, ApiError
-from .pki import Identity
+from ..kube.threads import in_own_thread
 
 _SECRETS = "/api/v1/namespaces/kube-system/secrets"
 _LIFETIME = timedelta(minutes=15)
+_ALPHABET = string.ascii_lowercase + string.digits
+_PATIENCE = 20
+
+
+def token_id(node: str) -> str:
+    """The public part. It names the Secret, so a node's new token replaces what a killed run left."""
+    return "".join(_ALPHABET[byte % len(_ALPHABET)] for byte in hashlib.sha256(node.encode()).digest()[:6])
+
+
+def new_token(node: str) -> str:
+    return f"{token_id(node)}.{''.join(secrets.choice(_ALPHABET) for _ in range(16))}"
 
 
 def token_secret(token: str, node: str, now: datetime) -> dict[str, Any]:
@@ -31,29 +48,49 @@ def token_secret(token: str, node: str, now: datetime) -> dict[str, Any]:
 
 
 class JoinTokens:
-    def __init__(
-        self, identity: pulumi.Output[Identity], kubeconfig: pulumi.Output[str], founder: str
-    ) -> None:
-        self._identity, self._kubeconfig, self._founder = identity, kubeconfig, founder
+    def __init__(self, stack: Stack, cluster: str, kubeconfig: pulumi.Output[str]) -> None:
+        self._logins = {node.name: node.login for node in stack.nodes}
+        self._cluster, self._kubeconfig = cluster, kubeconfig
+        self._tokens: dict[str, str] = {}
 
-    async def arm(self, node: str) -> None:
-        """A failure stops nothing: a member needs no token, and a joining host names what it lacks."""
-        # Before the first control plane has started, there is no API to wait for.
-        api, secret = await self._open(node, patience=0 if node == self._founder else 20)
-        try:
-            await asyncio.to_thread(api.delete, f"{_SECRETS}/{secret['metadata']['name']}")
-            await asyncio.to_thread(api.post, _SECRETS, secret)
-        except ApiError as error:
-            if node != self._founder:
-                pulumi.log.warn(f"{node}: its join token could not be armed, as {error}.")
+    async def arm(self, node: str, again: bool = False) -> None:
+        """A failure stops nothing: the joining host names what it lacks.
+
+        `again` is for a retry. The host may be rebooting then, or still be joining with the same token.
+        """
+        token = self._tokens.setdefault(node, new_token(node))
+        api = ApiClient(await self._kubeconfig.future() or "", _PATIENCE, timeout=5)
+        trouble = await in_own_thread(self._arm, api, node, token, 0 if again else _PATIENCE)
+        if trouble and not again:
+            pulumi.log.warn(f"{node}: it got no join token: {trouble}")
 
     async def disarm(self, node: str) -> None:
-        api, secret = await self._open(node, patience=0)
+        self._tokens.pop(node, None)
+        api = ApiClient(await self._kubeconfig.future() or "", patience=0, timeout=5)
         with contextlib.suppress(ApiError):  # It expires by itself.
-            await asyncio.to_thread(api.delete, f"{_SECRETS}/{secret['metadata']['name']}")
+            await in_own_thread(api.delete, _path(node))
 
-    async def _open(self, node: str, patience: float) -> tuple[ApiClient, dict[str, Any]]:
-        identity, kubeconfig = await self._identity.future(), await self._kubeconfig.future()
-        assert identity and kubeconfig, "hooks run only in an update, where both are known"
-        secret = token_secret(identity.join_token(node), node, datetime.now(timezone.utc))
-        return ApiClient(kubeconfig, patience, timeout=5), secret
+    def _arm(self, api: ApiClient, node: str, token: str, patience: float) -> Exception | None:
+        from . import ssh  # A run without a join need not pay for importing SSH.
+
+        request, deadline = (
+            {"cluster": self._cluster, "node": node, "token": token},
+            time.monotonic() + patience,
+        )
+        while True:
+            try:
+                answer = asyncio.run(ssh.run_agent(self._logins[node], "join-token", request))
+                if json.loads(answer.splitlines()[-1]):
+                    api.delete(_path(node))
+                    api.post(_SECRETS, token_secret(token, node, datetime.now(timezone.utc)))
+                return None
+            except (ssh.AgentRefused, ApiError) as error:
+                return error
+            except ssh.Unreachable as error:
+                if time.monotonic() >= deadline:
+                    return error
+                time.sleep(1)
+
+
+def _path(node: str) -> str:
+    return f"{_SECRETS}/bootstrap-token-{token_id(node)}"

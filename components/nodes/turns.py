@@ -4,7 +4,6 @@ A command that waits for its turn holds one of the engine's few workers. So what
 its host, must have been started before it. These waits hold no worker, and leave no edge in the state.
 """
 
-import asyncio
 import contextlib
 from collections.abc import Callable, Sequence
 
@@ -12,6 +11,7 @@ import pulumi
 
 from ..agent.slots import SLOTS_PATH, slot_patch
 from ..kube.client import ApiClient, ApiError
+from ..kube.threads import in_own_thread
 from .survey import Survey
 
 Resources = Sequence[pulumi.Resource]
@@ -39,5 +39,5 @@ class Turns:
         """A host that did not come back cannot tell the nodes that wait for it."""
         api = ApiClient(await self._kubeconfig.future() or "", patience=0, timeout=5)
         with contextlib.suppress(ApiError):  # Its slot runs out by itself.
-            if change := slot_patch(await asyncio.to_thread(api.get, SLOTS_PATH), node, failed=True):
-                await asyncio.to_thread(api.patch, SLOTS_PATH, change)
+            if change := slot_patch(await in_own_thread(api.get, SLOTS_PATH), node, failed=True):
+                await in_own_thread(api.patch, SLOTS_PATH, change)

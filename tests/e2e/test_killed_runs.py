@@ -5,17 +5,16 @@ GPUCLUSTER_KILL_SEEDS sets the number of rounds.
 
 import os
 import random
-import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 from lab.build.kubernetes import UPGRADE
 from lab.cluster import Cluster
 from lab.site import HostSpec, Lab
 
+from .runs import kill, output, start_up
 from .stories import STORY, fetch_by_name
 from .watching import cordoned, job, start_service, versions
 
@@ -30,33 +29,6 @@ CUT = """
     for name in $(grep -lsx sshd-session /proc/[0-9]*/comm); do kill -9 $(echo $name | cut -d/ -f3); done
     exit 0
 """
-
-
-def start_up(cluster):
-    log = (cluster.folder / "up.log").open("w")
-    command = [cluster.toolchain.pulumi, "up", "--yes", "--skip-preview", "--non-interactive"]
-    with log:
-        return cluster.start(command, stdin=None, stdout=log, start_new_session=True)
-
-
-def output(cluster):
-    return (cluster.folder / "up.log").read_text()
-
-
-def kill(process):
-    """With all that it started, as when a CI runner loses its power."""
-    while members := [pid for pid in map(int, filter(str.isdigit, os.listdir("/proc"))) if _in(pid, process)]:
-        for pid in members:
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
-    process.wait()
-
-
-def _in(pid, process):
-    with suppress(OSError):
-        state, _, _, session = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:4]
-        return int(session) == process.pid and state != "Z"
-    return False
 
 
 def disturbed_up(cluster, hosts, choose, seconds):

@@ -273,7 +273,7 @@ def test_no_secret_is_in_the_console_the_state_or_a_readable_file(cluster, lab):
     pods = cluster.get("pods", "--namespace=local-path-storage")["items"]
     assert PLANTED in [found["metadata"].get("annotations", {}).get("token") for found in pods]
     stored = lab.hosts["cp-1"].run(
-        "cd /var/lib/gpucluster/secrets; sed -sn 3p ca.key sa.key; cat join-token; echo; cat encryption.key"
+        "cd /var/lib/gpucluster/secrets; sed -sn 3p ca.key sa.key; cat encryption.key"
     )
     admin_key = json.loads((cluster.folder / "admin.kubeconfig").read_text())["users"][0]["user"][
         "client-key-data"

@@ -3,7 +3,7 @@ from unittest.mock import Mock
 import pytest
 
 from components.config.host_keys import known_hosts as operators_file
-from components.kube import feature
+from components.kube import feature, releases, updates
 from components.nodes import outset
 from components.nodes.survey import Survey
 
@@ -32,4 +32,6 @@ def offline(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(outset, "ApiClient", Mock())
     monkeypatch.setattr(outset, "survey", lambda *_: Survey(trouble=None))
+    monkeypatch.setattr(releases, "ApiClient", Mock(return_value=Mock(get=Mock(return_value={"items": []}))))
+    monkeypatch.setattr(updates, "ApiClient", Mock(return_value=Mock(find=Mock(return_value=None))))
     write_manifests(tmp_path)

@@ -6,6 +6,7 @@ from functools import partial
 
 from .. import network, system
 from ..errors import Refusal
+from ..host import STATE_DIR
 from ..record import KUBELET_CONF
 from ..step import Change, Finding, Impact, Step
 
@@ -18,7 +19,7 @@ _NEED_AN_EMPTY_NODE = {
 }
 # Under the static policy, the first file also records which cores are reserved.
 _RESERVATIONS = ("systemReserved", "kubeReserved", "reservedSystemCPUs")
-_STATE_IS_STALE = "/run/gpucluster/kubelet-state-is-stale"
+_STATE_IS_STALE = f"{STATE_DIR}/kubelet-state-is-stale"
 
 
 class Kubelet(Step):

@@ -12,6 +12,8 @@ from .values import Properties
 
 async def run(job: Job, command: str, state: Properties) -> Properties:
     transcript = Transcript(job, state.get("logging"))
+    if job.stopped.is_set():
+        return transcript.finish(command, job.stop_reason)
     interpreter = state.get("interpreter") or ["/bin/sh", "-c"]
     folder = state.get("dir") or None
     try:

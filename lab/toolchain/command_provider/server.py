@@ -13,7 +13,7 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.struct_pb2 import Struct
 from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, plugin_pb2, provider_pb2, provider_pb2_grpc
 
-from . import check, lifecycle
+from . import check, lifecycle, local
 from .diff import detailed_diff, top_level
 from .job import Failure, Job
 from .values import Properties, without_nulls
@@ -27,6 +27,7 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
     def __init__(self, engine: Any) -> None:
         self._engine = engine
         self._jobs: list[Job] = []
+        self._is_cancelled = False
 
     async def GetPluginInfo(self, request: Any, context: Any) -> Any:
         return plugin_pb2.PluginInfo(version=VERSION)
@@ -82,10 +83,16 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
         return Empty()
 
     async def Invoke(self, request: Any, context: Any) -> Any:
+        if request.tok == "command:local:run":
+            arguments = _decode(request.args)
+            async with self._job(request, context) as job:
+                result = await local.run(job, arguments["command"], arguments)
+            return provider_pb2.InvokeResponse(**{"return": _encode({**arguments, **result})})
         refusal = f"the lab's stand-in for the command provider does not serve {request.tok}"
         await context.abort(grpc.StatusCode.UNKNOWN, refusal)
 
     async def Cancel(self, request: Any, context: Any) -> Any:
+        self._is_cancelled = True
         for job in self._jobs:
             job.stop("context canceled")
         return Empty()
@@ -94,10 +101,12 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
     async def _job(self, request: Any, context: Any) -> AsyncIterator[Job]:
         messages: asyncio.Queue[tuple[str, str] | None] = asyncio.Queue()
         job = Job(log=lambda level, text: messages.put_nowait((level, text)))
-        forwarding = asyncio.create_task(self._forward(request.urn, messages))
+        forwarding = asyncio.create_task(self._forward(getattr(request, "urn", ""), messages))
         if timeout := getattr(request, "timeout", 0):
             asyncio.get_running_loop().call_later(timeout, job.stop, "context deadline exceeded")
         self._jobs.append(job)
+        if self._is_cancelled:  # As upstream, a cancel also holds for all later calls.
+            job.stop("context canceled")
         try:
             try:
                 yield job

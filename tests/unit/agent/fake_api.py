@@ -1,8 +1,10 @@
 """One Node, its pods and the slots, as an API server would keep them for the agent."""
 
+import itertools
 import json
 
 from components.agent.api import Answer
+from components.agent.heartbeat import ANNOTATION
 from components.agent.slots import SLOTS_PATH, parse_slots
 
 
@@ -42,6 +44,8 @@ class FakeApi:
             SLOTS_PATH: {"metadata": {"resourceVersion": "1"}},
         }
         self.pods, self.guarded, self.events = [], set(), []
+        self.beats = (f"run {count}" for count in itertools.count())
+        """The heartbeat that each look at the slots finds."""
 
     @property
     def node(self):
@@ -56,6 +60,8 @@ class FakeApi:
             return self._evict(body["metadata"]["name"])
         if path.startswith("/api/v1/pods"):
             return Answer(200, json.dumps({"items": self.pods}))
+        if path == SLOTS_PATH and (beat := next(self.beats, None)):
+            self.objects[path]["metadata"]["annotations"] = {ANNOTATION: beat}
         if method == "PATCH":
             self._patch(path, body)
         return Answer(200, json.dumps(self.objects[path]), time=1000)

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from components.agent import drain, slots
+from components.agent import drain, heartbeat, slots
 from components.agent.api import Endpoint
 from components.agent.errors import Abandoned, Rebooting, Refusal
 from components.agent.record import KUBELET_CONF, load_record
@@ -179,10 +179,10 @@ def test_jobs_can_be_evicted_but_never_a_vm(host):
 
 
 def test_a_node_that_waits_gives_up_with_its_run_and_blames_nobody(host, monkeypatch):
-    def gone():
+    def gone(_):
         raise Abandoned
 
-    monkeypatch.setattr(slots, "keep_waiting", gone)
+    monkeypatch.setattr(heartbeat, "keep_waiting", gone)
     host.api.objects[SLOTS_PATH]["data"] = {"other": str(Slot("a reboot", 2000, False))}
 
     with pytest.raises(Abandoned):

@@ -1,6 +1,5 @@
 import base64
 import json
-import re
 from datetime import datetime, timedelta, timezone
 
 import pytest
@@ -10,7 +9,6 @@ from components.nodes.pki import RENEWAL_PERIOD, Identity
 from components.nodes.ssh import AgentRefused, Unreachable
 from components.nodes.tasks import TaskFailed
 from components.nodes.tasks.identity import existing_identity
-from components.nodes.tokens import token_secret
 
 NOW = datetime(2026, 12, 1, tzinfo=timezone.utc)
 BARE = "{}\n"
@@ -41,15 +39,8 @@ def test_a_kubeconfig_is_signed_by_the_ca_and_lasts_360_days_at_least(identity, 
     assert certificate.not_valid_before_utc < now <= certificate.not_valid_after_utc - timedelta(days=360)
 
 
-def test_each_node_has_its_own_short_lived_token(identity):
-    token = identity.join_token("a")
-    assert re.fullmatch(r"[a-z0-9]{6}\.[a-z0-9]{16}", token)
-    assert token != identity.join_token("b")
-    assert token_secret(token, "a", NOW)["stringData"]["expiration"] == "2026-12-01T00:15:00Z"
-
-
 def test_a_worker_gets_no_private_key(identity):
-    assert set(identity.files_for("a", is_control_plane=False)) == {"ca.crt", "join-token", "not-before"}
+    assert set(identity.files_for(is_control_plane=False)) == {"ca.crt", "not-before"}
 
 
 def test_one_live_control_plane_is_enough_to_read_the_identity(identity):
