@@ -1,10 +1,12 @@
 #!/bin/sh
-# Prints, as a JSON list, the stacks of $STACKS that the commits since $1 can change.
+# Prints, as a JSON list, the stacks of $STACKS that the commit $1 can change. Without $1, all.
 set -eu
-# A first push or a rewritten branch has no earlier commit, so all may have changed.
-changed=$(git diff --name-only --no-renames "$1" HEAD -- 2>/dev/null) || changed=Pulumi.yaml
+changed=Pulumi.yaml
+if [ $# -gt 0 ]; then
+    changed=$(git diff --name-only --no-renames "HEAD...$1" --)
+fi
 shared=$(printf '%s\n' "$changed" |
-    grep -Ev '^(\.github/|\.ci/|benchmarks/|docs/|examples/|lab/|tests/|stacks/Pulumi\.[^/]*\.yaml$|[^/]*\.md$|$)') || true
+    grep -Ev '^(\.github/|\.ci/|benchmarks/|docs/|examples/|lab/|tests/|stacks/Pulumi\.[^/]*\.(yaml|hostkeys)$|[^/]*\.md$|$)') || true
 list=
 set -f
 for stack in $(printf '%s' "$STACKS" | tr ',\r' '  '); do
@@ -14,7 +16,8 @@ for stack in $(printf '%s' "$STACKS" | tr ',\r' '  '); do
         exit 2
         ;;
     esac
-    if [ -n "$shared" ] || printf '%s\n' "$changed" | grep -qxF "stacks/Pulumi.$stack.yaml"; then
+    own=stacks/Pulumi.$stack
+    if [ -n "$shared" ] || printf '%s\n' "$changed" | grep -qxF -e "$own.yaml" -e "$own.hostkeys"; then
         list="$list${list:+,}\"$stack\""
     fi
 done

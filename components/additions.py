@@ -7,6 +7,7 @@ from .gpu import host_spec as container_hosts
 from .gpu import nodes as container_nodes
 from .monitoring import hosts as monitored_hosts
 from .network import firewall, secondary
+from .nodes import copies
 from .nodes.member_spec import Additions
 from .platforms import gshare
 from .storage import nodes as storage_nodes
@@ -19,7 +20,7 @@ def additions_to(stack: Stack, node: Node) -> Additions:
     return Additions(
         host_sections={
             name: section
-            for feature in (container_hosts, vm_hosts, storage_nodes, secondary)
+            for feature in (container_hosts, vm_hosts, storage_nodes, secondary, copies)
             for name, section in feature.host_sections(stack, node).items()
         }
         | firewall.host_sections(stack)

@@ -2,30 +2,40 @@ name: Apply
 on:
   push:
     branches: [main]
+  workflow_dispatch:
+    inputs:
+      removals:
+        description: The fingerprints of the plans that may remove something, from the run that stopped
+        type: string
 permissions:
   contents: read
 defaults:
   run: {shell: bash}
 jobs:
+  # All stacks, and not those of this push: an earlier push may have been left unapplied.
   stacks:
+    if: github.ref == 'refs/heads/main'
     runs-on: ubuntu-latest
+    permissions:
+      actions: read
+      contents: read
     outputs:
       stacks: ${{ steps.list.outputs.stacks }}
     steps:
       - uses: actions/checkout@v5
-        with: {fetch-depth: 0, persist-credentials: false}
+        with: {persist-credentials: false}
       - id: list
         env:
           STACKS: ${{ vars.GPUCLUSTER_STACKS }}
-          SINCE: ${{ github.event.before }}
+          GH_TOKEN: ${{ github.token }}
+          SECRETS_ARE_SHARED: ${{ secrets.PULUMI_CONFIG_PASSPHRASE != '' || secrets.PULUMI_ACCESS_TOKEN != '' }}
         run: |
-          stacks=$(.github/changed-stacks.sh "$SINCE")
+          stacks=$(.github/changed-stacks.sh)
+          .github/require-main-only.sh "$stacks"
           echo "stacks=$stacks" >> "$GITHUB_OUTPUT"
-  apply:
+  stack:
     if: needs.stacks.outputs.stacks != '[]'
     needs: stacks
-    runs-on: ${{ vars.GPUCLUSTER_RUNNER || 'ubuntu-latest' }}
-    environment: ${{ matrix.stack }}
     strategy:
       fail-fast: false
       matrix:
@@ -33,17 +43,9 @@ jobs:
     concurrency:
       group: apply-${{ matrix.stack }}
       cancel-in-progress: false
-    timeout-minutes: 1440
-    env:
-      STACK: ${{ matrix.stack }}
-      PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
-      PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
-      PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
-    steps:
-      - uses: actions/checkout@v5
-        # Not this run's commit: an old run that is started again would remove the nodes added since.
-        with: {ref: main, persist-credentials: false}
-      - uses: ./.github/actions/set-up
-      - run: gpucluster plan --stack "$STACK" --markdown | tee -a "$GITHUB_STEP_SUMMARY"
-      - run: pulumi up --stack "$STACK" --yes --skip-preview --parallel 50 --non-interactive
-      - run: gpucluster verify --stack "$STACK"
+    uses: ./.github/workflows/apply-stack.yml
+    with:
+      stack: ${{ matrix.stack }}
+      removals: ${{ inputs.removals }}
+    # Without this, a called workflow gets no secret of an environment.
+    secrets: inherit

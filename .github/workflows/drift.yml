@@ -9,18 +9,24 @@ defaults:
   run: {shell: bash}
 jobs:
   stacks:
+    if: github.ref == 'refs/heads/main'
     runs-on: ubuntu-latest
+    permissions:
+      actions: read
+      contents: read
     outputs:
       stacks: ${{ steps.list.outputs.stacks }}
     steps:
       - uses: actions/checkout@v5
-        with: {fetch-depth: 0, persist-credentials: false}
+        with: {persist-credentials: false}
       - id: list
         env:
           STACKS: ${{ vars.GPUCLUSTER_STACKS }}
-          SINCE: all
+          GH_TOKEN: ${{ github.token }}
+          SECRETS_ARE_SHARED: ${{ secrets.PULUMI_CONFIG_PASSPHRASE != '' || secrets.PULUMI_ACCESS_TOKEN != '' }}
         run: |
-          stacks=$(.github/changed-stacks.sh "$SINCE")
+          stacks=$(.github/changed-stacks.sh)
+          .github/require-main-only.sh "$stacks"
           echo "stacks=$stacks" >> "$GITHUB_OUTPUT"
   drift:
     if: needs.stacks.outputs.stacks != '[]'

@@ -1,6 +1,9 @@
 name: Plan
-# A preview runs the branch's code with the stack's secrets. So never pull_request_target, and never a fork.
-on: pull_request
+# With this event, the workflow and the checkout are main's. Never check out or run the pull request:
+# `gpucluster take-edit` reads its stack file and host keys from git, and nothing else.
+on:
+  pull_request_target:
+    branches: [main]
 permissions:
   contents: read
 defaults:
@@ -10,7 +13,11 @@ concurrency:
   cancel-in-progress: true
 jobs:
   stacks:
+    if: github.event.pull_request.head.repo.full_name == github.repository
     runs-on: ubuntu-latest
+    permissions:
+      actions: read
+      contents: read
     outputs:
       stacks: ${{ steps.list.outputs.stacks }}
     steps:
@@ -19,18 +26,15 @@ jobs:
       - id: list
         env:
           STACKS: ${{ vars.GPUCLUSTER_STACKS }}
-          SINCE: ${{ github.event.pull_request.base.sha }}
+          PROPOSED: ${{ github.event.pull_request.head.sha }}
+          GH_TOKEN: ${{ github.token }}
+          SECRETS_ARE_SHARED: ${{ secrets.PULUMI_CONFIG_PASSPHRASE != '' || secrets.PULUMI_ACCESS_TOKEN != '' }}
         run: |
-          stacks=$(.github/changed-stacks.sh "$SINCE")
+          stacks=$(.github/changed-stacks.sh "$PROPOSED")
+          .github/require-main-only.sh "$stacks"
           echo "stacks=$stacks" >> "$GITHUB_OUTPUT"
-      - uses: ./.github/actions/set-up
-      - name: Validate
-        run: |
-          status=0
-          for file in stacks/Pulumi.*.yaml; do gpucluster validate "$file" || status=1; done
-          exit "$status"
   plan:
-    if: needs.stacks.outputs.stacks != '[]' && github.event.pull_request.head.repo.full_name == github.repository
+    if: needs.stacks.outputs.stacks != '[]'
     needs: stacks
     runs-on: ${{ vars.GPUCLUSTER_RUNNER || 'ubuntu-latest' }}
     environment: ${{ matrix.stack }}-preview
@@ -43,26 +47,40 @@ jobs:
       pull-requests: write
     env:
       STACK: ${{ matrix.stack }}
-      PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
-      PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
-      PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
+      FAIL_ON: ${{ vars.GPUCLUSTER_FAIL_ON }}
     steps:
       - uses: actions/checkout@v5
-        with: {persist-credentials: false}
+        with: {fetch-depth: 0, persist-credentials: false}
       - uses: ./.github/actions/set-up
-      - name: Plan
+      - id: edit
+        name: Take the edit
         env:
-          FAIL_ON: ${{ vars.GPUCLUSTER_FAIL_ON }}
+          PROPOSED: ${{ github.event.pull_request.head.sha }}
+        run: |
+          status=0
+          gpucluster take-edit "$PROPOSED" --stack "$STACK" > "$RUNNER_TEMP/plan.md" || status=$?
+          cat "$RUNNER_TEMP/plan.md"
+          echo "status=$status" >> "$GITHUB_OUTPUT"
+          # An edit that needs a review is no failure, unless it would slip past a gate that way.
+          if [ "$status" != 1 ] || [ -n "$FAIL_ON" ] || [ ! -s "$RUNNER_TEMP/plan.md" ]; then exit "$status"; fi
+      - id: plan
+        name: Plan
+        if: steps.edit.outputs.status == '0'
+        env:
+          PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
+          PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
+          PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
         run: |
           gates=()
           for gate in $FAIL_ON; do gates+=("--fail-on=$gate"); done
-          gpucluster plan --stack "$STACK" --markdown "${gates[@]}" | tee "$RUNNER_TEMP/plan.md"
+          gpucluster plan --stack "$STACK" --markdown "${gates[@]}" | tee -a "$RUNNER_TEMP/plan.md"
       - name: Comment
         if: ${{ !cancelled() }}
         env:
           GH_TOKEN: ${{ github.token }}
           PULL_REQUEST: ${{ github.event.pull_request.number }}
+          OUTCOME: ${{ job.status }}
         run: |
           plan="$RUNNER_TEMP/plan.md"
-          [ -s "$plan" ] || echo "The plan for $STACK failed. See this workflow's log." > "$plan"
+          [ "$OUTCOME" = success ] || printf "\nThe check of %s failed. See this workflow's log.\n" "$STACK" >> "$plan"
           .github/keep-comment.sh "$STACK" "$plan"

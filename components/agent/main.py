@@ -22,6 +22,7 @@ from . import (
     snapshots,
     vitals,
 )
+from .copies import holding, sending
 from .errors import REBOOTING, Rebooting, Refusal
 from .host import AGENT_PATH, COPY_PREFIX, Host
 from .membership import become_member
@@ -81,6 +82,8 @@ def _run_job(host: Host, name: str) -> None:
 _JOBS = {
     "certificates": certificates.renew_if_due,
     "snapshots": snapshots.take_scheduled,
+    "copies": sending.send,
+    "holder": holding.offer,
     "metrics": vitals.write_metrics,
 }
 _ACTIONS: dict[str, Callable[[Host, Spec], object]] = {
@@ -94,6 +97,8 @@ _ACTIONS: dict[str, Callable[[Host, Spec], object]] = {
     "remove-etcd-member": etcd.remove_member,
     "reset": reset,
     "snapshot": snapshots.hand_over,
+    "list-copies": holding.list_copies,
+    "read-copy": holding.hand_over,
     "require-bare": restore.require_bare,
     "stage-restore": restore.stage,
     "compare": adoption.compare,
@@ -103,12 +108,12 @@ _ACTIONS: dict[str, Callable[[Host, Spec], object]] = {
     "vitals": vitals.read,
 }
 # These change nothing, so they need not wait for a run that does.
-_READERS = ("snapshot", "compare", "describe", "inspect", "vitals")
+_READERS = ("snapshot", "list-copies", "read-copy", "compare", "describe", "inspect", "vitals")
 # A join that has lost its connection may still hold the lock.
 _WITHOUT_THE_LOCK = (*_READERS, "join-token")
 # These bring a newer wish for the host, so a command that still waits for its turn gives way.
 _DISPLACING = ("secrets", "prepare", "member", "reset")
-_UNLOGGED = ("describe", "inspect", "vitals", "metrics")
+_UNLOGGED = ("describe", "inspect", "vitals", "metrics", "copies", "holder")
 
 
 def main(argv: Sequence[str]) -> int:

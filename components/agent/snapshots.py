@@ -70,6 +70,8 @@ def take_scheduled(host: Host, spec: Spec) -> None:
     host.write(name, content, 0o600)
     say(host, f"saved {name}")
     _prune(host, spec)
+    if "copies" in spec:
+        host.attempt("systemctl", "start", "--no-block", "gpucluster-copies.service")
 
 
 def _prune(host: Host, spec: Spec) -> None:

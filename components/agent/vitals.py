@@ -8,6 +8,7 @@ from typing import Any
 
 from . import certificates, pci, pods, snapshots
 from .api import as_kubelet
+from .copies import holding, names, receiver, sending
 from .errors import Refusal
 from .host import METRICS_DIR, METRICS_FILE, Host
 from .ownership import check_owner
@@ -33,9 +34,15 @@ METRICS = {
 
 
 def read(host: Host, request: Spec) -> dict[str, Any]:
-    check_owner(host, load_record(host), request["cluster"], request["node"])
-    driver = facts.loaded(host)
-    return {"driver": driver.version if driver else None, **dict(_dates(host, stored_spec(host)))}
+    record = load_record(host)
+    check_owner(host, record, request["cluster"], request["node"])
+    driver, spec = facts.loaded(host), stored_spec(host)
+    return {
+        "driver": driver.version if driver else None,
+        "heldCopies": receiver.held(host.path(holding.folder(record.authority))),
+        **dict(_dates(host, spec)),
+        **dict(_copying(host, spec)),
+    }
 
 
 def write_metrics(host: Host, spec: Spec) -> None:
@@ -49,9 +56,7 @@ def write_metrics(host: Host, spec: Spec) -> None:
         **dict(_zfs(host, spec)),
     }
     if "snapshots" in spec:
-        began = host.path("/etc/systemd/system/gpucluster-snapshots.timer")
-        latest = dates.get("snapshot") or (began.stat().st_mtime if began.exists() else 0)
-        figures["snapshot_timestamp_seconds"] = latest
+        figures["snapshot_timestamp_seconds"] = dates.get("snapshot") or _installed(host, "snapshots")
         figures["snapshot_interval_seconds"] = spec["snapshots"]["everySeconds"]
     labels = f"{{pool={json.dumps(settings['pool'])},mode={json.dumps(settings['mode'])}}}"
     samples = {f"gpucluster_{name}": value for name, value in {"node_info": 1, **figures}.items()}
@@ -71,6 +76,20 @@ def _dates(host: Host, spec: Spec) -> Iterator[tuple[str, float]]:
         yield "snapshot", files[-1].stat().st_mtime
     if host.exists(snapshots.LAST_BACKUP):
         yield "backup", host.path(snapshots.LAST_BACKUP).stat().st_mtime
+
+
+def _copying(host: Host, spec: Spec) -> Iterator[tuple[str, Any]]:
+    if "snapshots" in spec:
+        yield "snapshotsSince", _installed(host, "snapshots")
+        copies = names.among(file.name + names.SUFFIX for file in snapshots.scheduled(host, spec))
+        yield "snapshotTimes", list(map(names.time_of, copies))
+    if "copies" in spec:
+        yield "copying", sending.last_outcome(host) | {"since": _installed(host, "copies")}
+
+
+def _installed(host: Host, job: str) -> float:
+    timer = host.path(f"/etc/systemd/system/gpucluster-{job}.timer")
+    return timer.stat().st_mtime if timer.exists() else 0
 
 
 def _gpus(host: Host, spec: Spec) -> Iterator[tuple[str, float]]:

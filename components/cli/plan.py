@@ -3,10 +3,12 @@
 import enum
 import json
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from .files import write_text
 from .stacks import BAD_INPUT, FINDING, FileArgument, JsonOption, StackOption, progress, stop
 
 
@@ -21,11 +23,21 @@ def plan(
     stack: StackOption = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="For a pull request.")] = False,
     fail_on: Annotated[list[Gate] | None, typer.Option(help="Exit with 1 if the plan has this.")] = None,
+    allow: Annotated[
+        str, typer.Option(metavar="FINGERPRINTS", help="The plans that pass --fail-on all the same.")
+    ] = "",
+    expect: Annotated[
+        str | None, typer.Option(metavar="FINGERPRINT", help="Exit with 1 if the plan is another.")
+    ] = None,
+    save_fingerprint: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the plan's fingerprint, for --expect.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say what `pulumi up` would do to each node and add-on, and what that may cost."""
     # These take long to import, which `validate` must not pay for.
     from ..plan.boundary import changes_rules, newly_refused
+    from ..plan.fingerprint import fingerprint
     from ..plan.preview import QUICK_PREVIEW
     from ..plan.reading import messages, plan_of
     from ..plan.render import as_markdown, as_text
@@ -44,11 +56,18 @@ def plan(
     made = plan_of(project.stack_name, settings, preview)
     if changes_rules(preview) and project.kubeconfig:
         made.warnings += newly_refused(project.api(), settings)
+    name = fingerprint(made)
     if as_json:
-        typer.echo(json.dumps(asdict(made) | {"disrupts": made.disrupts}, indent=2))
+        typer.echo(json.dumps(asdict(made) | {"disrupts": made.disrupts, "fingerprint": name}, indent=2))
     else:
         typer.echo(as_markdown(made) if markdown else as_text(made), nl=False)
+    if save_fingerprint:
+        write_text(save_fingerprint, f"{name}\n")
+    if expect is not None and expect != name:
+        stop("This is not the plan that was approved: the cluster or its state has changed since.", FINDING)
     has = {Gate.DISRUPTION: made.disrupts, Gate.REMOVAL: made.removed, Gate.CHANGE: made.changes}
-    if closed := [gate.value for gate in fail_on or () if has[gate]]:
-        stop(f"The plan has a {' and a '.join(closed)}, which --fail-on forbids.", FINDING)
+    closed = [gate.value for gate in fail_on or () if has[gate]]
+    if closed and name not in allow.replace(",", " ").split():
+        found = f"The plan has a {' and a '.join(closed)}, which --fail-on forbids."
+        stop(f"{found} To allow this very plan, give its fingerprint: {name}", FINDING)
     raise typer.Exit(FINDING if made.refused else 0)

@@ -3,36 +3,52 @@
 from __future__ import annotations
 
 import base64
-import gzip
-import io
 import json
-import zlib
+import re
+import time
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..agent import skew
+from ..agent.copies import names
 from .backup import passphrase
 from .stacks import BAD_INPUT, FINDING, FileArgument, JsonOption, StackOption, progress, stop
 
 if TYPE_CHECKING:
     from ..nodes.backups import Backup
+    from ..nodes.pki import Identity
+    from ..nodes.snapshot_origin import Origin
     from .project import Project
+
+_MOMENT = re.compile(r"[\d-]+T[\d:]+Z")
 
 
 def restore(
-    backup: Annotated[Path, typer.Argument(help="A file of `gpucluster backup`, or a scheduled snapshot.")],
+    backup: Annotated[
+        Path | None, typer.Argument(help="A file of `gpucluster backup`, a scheduled snapshot, or its copy.")
+    ] = None,
     file: FileArgument = None,
     stack: StackOption = None,
+    latest: Annotated[
+        bool, typer.Option("--latest", help="The newest copy on the other hosts or in the bucket.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """After every control plane is lost: stage a backup, from which the next `pulumi up` starts them."""
     from ..nodes.tasks.hosts import failures
     from .project import Project
 
+    if latest and backup and not file and backup.match("Pulumi.*.yaml"):
+        backup, file = None, backup
     project = Project(file, stack)
-    saved = _read(backup, project)
+    saved = _read(backup, project) if backup else None
+    if latest:
+        saved = _latest(saved, project)
+    if not saved:
+        stop("Give a backup's file, or --latest for the newest copy of the scheduled snapshots.", BAD_INPUT)
     if problems := _mismatches(saved, project):
         stop("\n".join([*problems, "Nothing was changed."]), BAD_INPUT)
     founder, authority = project.control_planes[0], {"authority": saved.identity.authority}
@@ -56,35 +72,95 @@ def restore(
 
 def _read(path: Path, project: Project) -> Backup:
     from ..nodes.backups import LARGEST, Backup, Unreadable, is_sealed
+    from ..nodes.copies import NotOurs, is_copy, open_copy
 
     try:
         if path.stat().st_size > LARGEST:
             stop(f"{path} is larger than {LARGEST >> 30} GiB, which no backup is.", BAD_INPUT)
         content = path.read_bytes()
         if is_sealed(content):
-            return Backup.open(content, passphrase(new=False))
+            saved = Backup.open(content, passphrase(new=False))
+            # With `--scheduled` it may hold a snapshot that an earlier cluster left on the host.
+            if (origin := _origin(saved.snapshot)) and origin.authorities:
+                _require_own(str(path), origin, saved.identity)
+            return saved
+        if is_copy(content):
+            name, snapshot = open_copy(content, identity := _keys(project))
+            return _scheduled(str(path), _taken(name), snapshot, project, identity)
     except OSError as error:
         stop(f"{path} cannot be read: {error.strerror}.", BAD_INPUT)
-    except Unreadable as error:
+    except (Unreadable, NotOurs) as error:
         stop(f"{path} {error}.", BAD_INPUT)
-    if not _is_whole_snapshot(content):
-        stop(f"{path} is neither a file of `gpucluster backup` nor a whole scheduled snapshot.", BAD_INPUT)
+    return _scheduled(str(path), path.name, content, project, None)
+
+
+def _latest(keys_from: Backup | None, project: Project) -> Backup:
+    from .latest_copy import latest_copy
+
+    identity = keys_from.identity if keys_from else _keys(project)
+    if not (found := latest_copy(project, identity)):
+        stop(
+            "No host or bucket gave a sound copy of this cluster's snapshots. If a node that is parked or "
+            f"was removed held them, fetch one from its {names.HOLDER_FOLDER}, and give that file. "
+            "Nothing was changed.",
+            FINDING,
+        )
+    name, snapshot = found
+    saved = _scheduled(name, _taken(name), snapshot, project, identity)
+    if not keys_from:
+        return saved
+    if keys_from.taken > saved.taken and _MOMENT.fullmatch(keys_from.taken):
+        progress(f"The file is newer than {name}, so the file is used.")
+        return keys_from
+    return replace(saved, cluster=keys_from.cluster)
+
+
+def _taken(copy: str) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(names.time_of(copy)))
+
+
+def _keys(project: Project) -> Identity:
     if not (identity := project.identity):
         stop(
-            f"{path} holds no keys, and neither does the state. Use a file of `gpucluster backup`.", BAD_INPUT
+            "A scheduled snapshot holds no keys, and neither does the state. Use a file of `gpucluster "
+            "backup`, however old: with --latest, its keys open the newest copy.",
+            BAD_INPUT,
         )
-    return Backup(project.cluster, path.name, project.settings.kubernetes.version, identity, content)
+    return identity
 
 
-def _is_whole_snapshot(content: bytes) -> bool:
+def _scheduled(title: str, taken: str, snapshot: bytes, project: Project, keys: Identity | None) -> Backup:
+    from ..nodes.backups import Backup
+
+    if not (origin := _origin(snapshot)):
+        stop(f"{title} is neither a file of `gpucluster backup` nor a whole scheduled snapshot.", BAD_INPUT)
+    identity = keys or _keys(project)
+    if not origin.authorities or not origin.kubernetes_version:
+        stop(
+            f"{title} does not show which cluster it comes from: the ConfigMaps kube-root-ca.crt and "
+            "kubeadm-config cannot be read in it. Use a file of `gpucluster backup`. Nothing was changed.",
+            BAD_INPUT,
+        )
+    _require_own(title, origin, identity)
+    return Backup(project.cluster, taken, origin.kubernetes_version, identity, snapshot)
+
+
+def _origin(snapshot: bytes) -> Origin | None:
+    from ..nodes.snapshot_origin import origin_of
+
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
-            is_bolt = file.read(20)[16:] == b"\xed\xda\x0c\xed"
-            while is_bolt and file.read(1 << 20):
-                pass  # The checksum is at the end.
-            return is_bolt
-    except (OSError, EOFError, zlib.error):
-        return False
+        return origin_of(snapshot)
+    except OSError as error:
+        stop(f"The snapshot cannot be unpacked: {error.strerror}. Set TMPDIR to a folder with room.", FINDING)
+
+
+def _require_own(title: str, origin: Origin, identity: Identity) -> None:
+    if not origin.has_authority_of(identity):
+        stop(
+            f'{title} holds a snapshot of another cluster, called "{origin.cluster}": the CA in it is not '
+            "this cluster's. Check the file and the stack. Nothing was changed.",
+            BAD_INPUT,
+        )
 
 
 def _mismatches(saved: Backup, project: Project) -> list[str]:

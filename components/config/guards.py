@@ -19,6 +19,8 @@ def _of_the_cluster(stack: Stack) -> Iterator[str]:
         yield "maintenance.evictJobs is true: a drain ends running jobs."
     if not stack.backup.enabled:
         yield "backup.enabled is false: etcd is not saved on a schedule."
+    elif not (stack.backup.copy_to_host or stack.backup.s3):
+        yield "backup.copyToHost is false: the snapshots are lost with the control planes' disks."
     for name, pool in sorted(stack.pools.items()):
         for disk in pool.zfs.wipe if pool.zfs else ():
             yield f"pools.{name}.zfs.wipe has {disk}: its data may be overwritten."

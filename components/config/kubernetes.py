@@ -148,17 +148,6 @@ class Maintenance(Section):
     """A name for a round of OS, kernel and driver updates, such as `"2026-12"`. A new name starts one."""
 
 
-class Backup(Section):
-    enabled: bool = True
-    """Each control plane saves snapshots of etcd."""
-    every: Duration = "6h"
-    """The time between two."""
-    keep: Count = 12
-    """How many each keeps."""
-    folder: AbsolutePath = "/var/backups/gpucluster"
-    """On each control plane. A share from another machine outlives them."""
-
-
 def seconds(duration: str) -> int:
     """The length of a duration such as `30m`."""
     return int(duration[:-1]) * {"s": 1, "m": 60, "h": 3600}[duration[-1]]

@@ -4,11 +4,12 @@ from functools import cached_property
 from typing import Literal
 
 from .addons import Addons
+from .backup import Backup
 from .base import Section
 from .cosmicac import CosmicAc
 from .gpu import Hami, ModeName, Rdma
 from .inventory import Node, resolve_nodes
-from .kubernetes import Backup, Containerd, Kubernetes, Maintenance
+from .kubernetes import Containerd, Kubernetes, Maintenance
 from .monitoring import Monitoring
 from .namespaces import Namespace
 from .network import Network
@@ -42,7 +43,7 @@ class Stack(Section):
     maintenance: Maintenance = Maintenance()
     """Limits on drains and reboots, and the OS's updates."""
     backup: Backup = Backup()
-    """Scheduled snapshots of etcd."""
+    """Scheduled snapshots of etcd, and their copies."""
     network: Network = Network()
     """The CNI, ingress, load balancer and secondary networks."""
     storage: Storage = Storage()

@@ -9,6 +9,7 @@ from pulumi_command import remote
 from ..agent import leavers
 from ..config import inventory
 from ..config.stack import Stack
+from .copies import copy_secrets
 from .hooks import HostHooks
 from .host_spec import host_secrets, host_spec
 from .local import task
@@ -63,6 +64,7 @@ class Node(pulumi.ComponentResource):
                             f"{key}.pub": identity.ssh_key(key, node.name)[1] for key in additions.public_keys
                         },
                         **host_secrets(shared.stack),
+                        **copy_secrets(shared.stack, node, identity),
                     },
                 }
             )

@@ -37,6 +37,8 @@ COSTS: dict[str, tuple[str, ...]] = {
                 "registries",
                 "site",
                 "snapshots",
+                "copies",
+                "holder",
                 "swap",
                 "zfs",
                 "node.mayReboot",

@@ -24,8 +24,8 @@ def as_text(plan: Plan) -> str:
 
 
 def as_markdown(plan: Plan) -> str:
-    text = f"## Plan for {_code(plan.stack)}\n\n**{_verdict(plan).capitalize()}**\n"
-    for depth, words in _lines(plan, _code):
+    text = f"## Plan for {code_span(plan.stack)}\n\n**{_verdict(plan).capitalize()}**\n"
+    for depth, words in _lines(plan, code_span):
         line = f"{'  ' * (depth - 1)}- {words}\n" if depth else f"\n### {words}\n\n"
         if len(text) + len(line) > _LONGEST_MARKDOWN:
             return f"{text}\nThe rest does not fit here. `gpucluster plan` shows it all.\n"
@@ -33,7 +33,7 @@ def as_markdown(plan: Plan) -> str:
     return text
 
 
-def _code(text: str) -> str:
+def code_span(text: str) -> str:
     """In a code span, nothing is a link, a mention, an image or HTML."""
     text = printable(text)
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)

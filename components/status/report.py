@@ -1,5 +1,6 @@
 """The figures of `gpucluster status`."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,7 @@ from ..config.stack import Stack
 from ..kube.client import is_ready
 from ..kube.usage import Cluster
 from ..nodes.tasks.hosts import Outcome, answers, failures
+from . import backups
 
 
 @dataclass
@@ -38,6 +40,8 @@ class Status:
     certificates_expire: float | None = None
     last_snapshot: float | None = None
     last_backup: float | None = None
+    last_copies: dict[str, float] = field(default_factory=dict)
+    """The newest copy of a scheduled snapshot, by the place that holds it."""
     problems: list[str] = field(default_factory=list)
 
 
@@ -77,6 +81,8 @@ def status_of(
     status.certificates_expire = min(_each(hosts, "certificatesExpire"), default=None)
     status.last_snapshot = max(_each(hosts, "snapshot"), default=None)
     status.last_backup = max(_each(hosts, "backup"), default=None)
+    status.last_copies = backups.newest_copies(stack, hosts, time.time())
+    status.problems += backups.problems(stack, hosts, time.time())
     return status
 
 

@@ -35,6 +35,8 @@ def summary(status: Status, now: float) -> Iterator[str]:
         yield f"Certificates {left}"
     for what, when in (("etcd snapshot", status.last_snapshot), ("`gpucluster backup`", status.last_backup)):
         yield f"Last {what}: {f'{_span(now - when)} ago' if when else 'none found'}"
+    copies = (f"{place} {_span(now - when)} ago" for place, when in status.last_copies.items())
+    yield f"Last copy: {', '.join(copies) or 'none found'}"
     yield from (f"Problem: {problem}" for problem in status.problems)
 
 

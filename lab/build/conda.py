@@ -65,6 +65,10 @@ ARCHIVES = {
         "h8bc977c_0.conda",
         "1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209",
     ),
+    ("minio-server", "2025.01.20.14.49.07"): (
+        "hbcca054_1.conda",
+        "64ec235861580506d91aea596e7459afe2587322567246a35b247318606db43b",
+    ),
     ("coredns", "1.8.4"): (
         "ha8f183a_0.tar.bz2",
         "c08a38880c25d4e5ac2be81f308530d3be55a25b7ee6cbeea67552a449273c7e",

@@ -4,6 +4,7 @@ from ..step import Step
 from . import nvidia, storage, vm
 from .api_name import ApiName
 from .containerd import Containerd
+from .holder import Holder
 from .keepalived import Keepalived
 from .kernel import Kernel
 from .kernel_line import KernelLine
@@ -15,7 +16,7 @@ from .preflight import Preflight
 from .registries import Registries
 from .site import Site
 from .swap import Swap
-from .timers import Certificates, Metrics, Snapshots
+from .timers import Certificates, Copies, Metrics, Snapshots
 from .updates import Updates
 
 STEPS: list[type[Step]] = [
@@ -38,5 +39,7 @@ STEPS: list[type[Step]] = [
     ApiName,
     Certificates,
     Snapshots,
+    Copies,
+    Holder,
     Metrics,
 ]

@@ -48,6 +48,16 @@ class Snapshots(Timer):
         return f"OnActiveSec={min(seconds, 900)}\nOnUnitActiveSec={seconds}\nAccuracySec=1s"
 
 
+class Copies(Timer):
+    """Each new snapshot starts it too. The timer makes up for a holder that was away."""
+
+    section = "copies"
+    purpose = "Send encrypted copies of etcd's snapshots off this host"
+
+    def schedule(self) -> str:
+        return "OnActiveSec=2min\nOnUnitActiveSec=5min\nAccuracySec=10s"
+
+
 class Metrics(Timer):
     section = "metrics"
     purpose = "Write this host's figures for Prometheus"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from ..problems import Problem
 from ..stack import Stack
 from . import (
+    backup,
     compatibility,
     maintenance,
     monitoring,
@@ -23,6 +24,7 @@ from .driver import check_drivers
 from .vms import check_vms
 
 CHECKS: list[Callable[[Stack], Iterator[Problem]]] = [
+    backup.check,
     compatibility.check,
     maintenance.check,
     monitoring.check,

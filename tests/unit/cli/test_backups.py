@@ -3,6 +3,7 @@ import io
 import json
 import tarfile
 from dataclasses import replace
+from datetime import datetime, timezone
 
 import pyrage
 import pytest
@@ -15,9 +16,11 @@ from components.nodes.backups import Backup, Unreadable
 from components.nodes.pki import Identity
 
 from ..engine import IDENTITY
+from ..snapshots import ROOT_CA, snapshot
 
-SNAPSHOT = gzip.compress(bytes(16) + b"\xed\xda\x0c\xed" + bytes(4000))
-SAVED = Backup("prod", "2026-12-25T10:00:00Z", "1.36.5", Identity.parse(IDENTITY), SNAPSHOT)
+OURS, THEIRS = Identity.parse(IDENTITY), Identity.generate(datetime.now(timezone.utc))
+SNAPSHOT = snapshot(OURS)
+SAVED = Backup("prod", "2026-12-25T10:00:00Z", "1.36.5", OURS, SNAPSHOT)
 
 
 def archive(**members):
@@ -94,3 +97,33 @@ def test_a_file_that_will_not_do_is_refused_before_any_host_is_asked(restore, se
     result, asked = restore(change(sealed), **options)
     assert (result.exit_code, asked) == (2, [])
     assert words in result.output
+
+
+OUR_CA = OURS.files["ca.crt"].encode()
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (snapshot(THEIRS, "test"), 'another cluster, called "test"'),
+        (snapshot(THEIRS), 'another cluster, called "prod"'),
+        (
+            snapshot(THEIRS, then=[(b"/registry/configmaps/fleet/kube-root-ca.crt", OUR_CA)]),
+            "another cluster",
+        ),
+        (snapshot(OURS, then=[(ROOT_CA, THEIRS.files["ca.crt"].encode())]), "another cluster"),
+        (snapshot(OURS, then=[(ROOT_CA, None)]), "does not show which cluster"),
+        (snapshot(OURS, version="1.37.3"), "cannot go back"),
+    ],
+    ids=["other name", "same name", "stores our CA", "once had our CA", "no CA", "later Kubernetes"],
+)
+def test_a_scheduled_snapshot_is_judged_by_what_is_in_it(restore, content, words):
+    result, asked = restore(content, state=known(IDENTITY))
+    assert (result.exit_code, asked) == (2, [])
+    assert words in result.output
+
+
+def test_a_backup_around_another_clusters_snapshot_is_refused(restore):
+    result, asked = restore(replace(SAVED, snapshot=snapshot(THEIRS)).seal("word"))
+    assert (result.exit_code, asked) == (2, [])
+    assert "another cluster" in result.output

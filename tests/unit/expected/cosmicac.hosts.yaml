@@ -41,7 +41,7 @@ cp-1-member:
     plainLabels:
       gpucluster.io/pool: control
       gpucluster.io/role: control-plane
-    prepared: 7d78896677d89c4c
+    prepared: 6cd5a578b46ce058
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -65,6 +65,8 @@ cp-1-prepare:
       package: containerd
       pauseImage: registry.k8s.io/pause:3.10.2
       settings: {}
+    copies:
+      toHost: true
     fixed:
       addons.flannel.values.flannel.backend: vxlan
       address: 192.0.2.11
@@ -119,6 +121,7 @@ cp-1-secrets:
     files:
       ca.crt: '[secret]'
       ca.key: '[secret]'
+      copies.key: '[secret]'
       encryption.key: '[secret]'
       etcd-ca.crt: '[secret]'
       etcd-ca.key: '[secret]'
@@ -149,7 +152,7 @@ h100-01-member:
     plainLabels:
       gpucluster.io/pool: h100
       gpucluster.io/role: worker
-    prepared: e9b1e63daf2eeccf
+    prepared: 0d84597421c848a2
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -174,6 +177,7 @@ h100-01-prepare:
       kubernetes.serviceCidr: 10.96.0.0/12
       network.cni: flannel
       role: worker
+    holder: {}
     iommu:
       mode: passthrough
     kernel: as in cp-1-prepare
@@ -215,6 +219,7 @@ h100-01-secrets:
     cluster: '[secret]'
     files:
       ca.crt: '[secret]'
+      copies.pub: '[secret]'
       join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'

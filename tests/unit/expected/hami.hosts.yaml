@@ -41,7 +41,7 @@ cp-1-member:
     plainLabels:
       gpucluster.io/pool: control
       gpucluster.io/role: control-plane
-    prepared: 7d78896677d89c4c
+    prepared: 6cd5a578b46ce058
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -65,6 +65,8 @@ cp-1-prepare:
       package: containerd
       pauseImage: registry.k8s.io/pause:3.10.2
       settings: {}
+    copies:
+      toHost: true
     fixed:
       addons.flannel.values.flannel.backend: vxlan
       address: 192.0.2.11
@@ -119,6 +121,7 @@ cp-1-secrets:
     files:
       ca.crt: '[secret]'
       ca.key: '[secret]'
+      copies.key: '[secret]'
       encryption.key: '[secret]'
       etcd-ca.crt: '[secret]'
       etcd-ca.key: '[secret]'
@@ -153,7 +156,7 @@ h100-01-member:
     plainLabels:
       gpucluster.io/pool: training
       gpucluster.io/role: worker
-    prepared: 0db0d5c362607b39
+    prepared: 52a8bd4f57510aff
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -182,6 +185,7 @@ h100-01-prepare:
       kubernetes.serviceCidr: 10.96.0.0/12
       network.cni: flannel
       role: worker
+    holder: {}
     kernel: as in cp-1-prepare
     kernelLine:
       arguments: []
@@ -264,6 +268,7 @@ h100-01-secrets:
     cluster: '[secret]'
     files:
       ca.crt: '[secret]'
+      copies.pub: '[secret]'
       join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
@@ -289,7 +294,7 @@ l40s-01-member:
     plainLabels:
       gpucluster.io/pool: inference
       gpucluster.io/role: worker
-    prepared: 1ad40af762949ee7
+    prepared: bc9ec0170bbd5514
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -305,6 +310,7 @@ l40s-01-prepare:
     cluster: stack
     containerd: as in h100-01-prepare
     fixed: as in h100-01-prepare
+    holder: {}
     kernel: as in cp-1-prepare
     kernelLine:
       arguments: []
@@ -377,7 +383,7 @@ l40s-02-member:
       generation: 0
       name: l40s-02
     plainLabels: as in l40s-01-member
-    prepared: 13d2f7e246b6dd97
+    prepared: c9b7c84201cc70fc
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -393,6 +399,7 @@ l40s-02-prepare:
     cluster: stack
     containerd: as in h100-01-prepare
     fixed: as in h100-01-prepare
+    holder: {}
     kernel: as in cp-1-prepare
     kernelLine:
       arguments: []

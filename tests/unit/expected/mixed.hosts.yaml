@@ -41,7 +41,7 @@ cp-1-member:
     plainLabels:
       gpucluster.io/pool: control
       gpucluster.io/role: control-plane
-    prepared: 25d00bab9799459f
+    prepared: 47b806303927f907
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -65,6 +65,8 @@ cp-1-prepare:
       package: containerd
       pauseImage: registry.k8s.io/pause:3.10.2
       settings: {}
+    copies:
+      toHost: true
     fixed:
       addons.flannel.values.flannel.backend: vxlan
       address: 192.0.2.11
@@ -122,6 +124,7 @@ cp-1-secrets:
     files:
       ca.crt: '[secret]'
       ca.key: '[secret]'
+      copies.key: '[secret]'
       encryption.key: '[secret]'
       etcd-ca.crt: '[secret]'
       etcd-ca.key: '[secret]'
@@ -152,7 +155,7 @@ h100-01-member:
     plainLabels:
       gpucluster.io/pool: h100
       gpucluster.io/role: worker
-    prepared: 4e8c0951e9abfc98
+    prepared: f4d843d9cdfb2b37
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -177,6 +180,7 @@ h100-01-prepare:
       kubernetes.serviceCidr: 10.96.0.0/12
       network.cni: flannel
       role: worker
+    holder: {}
     iommu:
       mode: passthrough
     kernel: as in cp-1-prepare
@@ -225,6 +229,7 @@ h100-01-secrets:
     cluster: '[secret]'
     files:
       ca.crt: '[secret]'
+      copies.pub: '[secret]'
       join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
@@ -241,7 +246,7 @@ h100-02-member:
       generation: 0
       name: h100-02
     plainLabels: as in h100-01-member
-    prepared: fc28d865970beb71
+    prepared: 1a2d7eb448517e33
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -256,6 +261,7 @@ h100-02-prepare:
     cluster: stack
     containerd: as in cp-1-prepare
     fixed: as in h100-01-prepare
+    holder: {}
     iommu:
       mode: passthrough
     kernel: as in cp-1-prepare
@@ -308,7 +314,7 @@ l40s-01-member:
     plainLabels:
       gpucluster.io/pool: l40s
       gpucluster.io/role: worker
-    prepared: 48b05f24db1ee422
+    prepared: 63f8453acd9b4f7e
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -329,6 +335,7 @@ l40s-01-prepare:
       pauseImage: registry.k8s.io/pause:3.10.2
       settings: {}
     fixed: as in h100-01-prepare
+    holder: {}
     kernel: as in cp-1-prepare
     kernelLine:
       arguments: []

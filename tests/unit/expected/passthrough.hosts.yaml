@@ -44,7 +44,7 @@ cp-1-member:
     plainLabels:
       gpucluster.io/pool: control
       gpucluster.io/role: control-plane
-    prepared: 882010c93234838d
+    prepared: 658bb6cf96119e8e
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -68,6 +68,8 @@ cp-1-prepare:
       package: containerd
       pauseImage: registry.k8s.io/pause:3.10.2
       settings: {}
+    copies:
+      toHost: true
     fixed:
       addons.flannel.values.flannel.backend: vxlan
       address: 192.0.2.11
@@ -127,6 +129,7 @@ cp-1-secrets:
     files:
       ca.crt: '[secret]'
       ca.key: '[secret]'
+      copies.key: '[secret]'
       encryption.key: '[secret]'
       etcd-ca.crt: '[secret]'
       etcd-ca.key: '[secret]'
@@ -156,7 +159,7 @@ cp-2-member:
     - 192.0.2.11
     - 192.0.2.13
     plainLabels: as in cp-1-member
-    prepared: b0182766a258fd32
+    prepared: 9ea8d776bd0c8e2f
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -175,6 +178,8 @@ cp-2-prepare:
       renewWithinSeconds: 7884000
     cluster: stack
     containerd: as in cp-1-prepare
+    copies:
+      toHost: true
     fixed:
       addons.flannel.values.flannel.backend: vxlan
       address: 192.0.2.12
@@ -235,7 +240,7 @@ cp-3-member:
     - 192.0.2.11
     - 192.0.2.12
     plainLabels: as in cp-1-member
-    prepared: d111a14c14470282
+    prepared: 4990b4f95038ba6c
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -254,6 +259,8 @@ cp-3-prepare:
       renewWithinSeconds: 7884000
     cluster: stack
     containerd: as in cp-1-prepare
+    copies:
+      toHost: true
     fixed:
       addons.flannel.values.flannel.backend: vxlan
       address: 192.0.2.13
@@ -315,7 +322,7 @@ h100-01-member:
     plainLabels:
       gpucluster.io/pool: h100
       gpucluster.io/role: worker
-    prepared: f1400bdeb524cbbd
+    prepared: 01b532c5bcef347b
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -340,6 +347,7 @@ h100-01-prepare:
       kubernetes.serviceCidr: 10.96.0.0/12
       network.cni: flannel
       role: worker
+    holder: {}
     iommu:
       mode: passthrough
     kernel: as in cp-1-prepare
@@ -380,6 +388,7 @@ h100-01-secrets:
     cluster: '[secret]'
     files:
       ca.crt: '[secret]'
+      copies.pub: '[secret]'
       join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
@@ -396,7 +405,7 @@ h100-02-member:
       generation: 0
       name: h100-02
     plainLabels: as in h100-01-member
-    prepared: 4278ff67ca6d1b92
+    prepared: 4433b9e3b920be0c
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -411,6 +420,7 @@ h100-02-prepare:
     cluster: stack
     containerd: as in cp-1-prepare
     fixed: as in h100-01-prepare
+    holder: {}
     iommu:
       mode: passthrough
     kernel: as in cp-1-prepare

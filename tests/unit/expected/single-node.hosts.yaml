@@ -48,7 +48,7 @@ gpu-1-member:
     plainLabels:
       gpucluster.io/pool: gpu
       gpucluster.io/role: control-plane
-    prepared: fc2fba410bd3f043
+    prepared: 4436dfc5af7ffa2d
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -71,6 +71,8 @@ gpu-1-prepare:
       package: containerd
       pauseImage: registry.k8s.io/pause:3.10.2
       settings: {}
+    copies:
+      toHost: true
     fixed:
       addons.flannel.values.flannel.backend: vxlan
       address: 192.0.2.11
@@ -179,6 +181,7 @@ gpu-1-secrets:
     files:
       ca.crt: '[secret]'
       ca.key: '[secret]'
+      copies.key: '[secret]'
       encryption.key: '[secret]'
       etcd-ca.crt: '[secret]'
       etcd-ca.key: '[secret]'

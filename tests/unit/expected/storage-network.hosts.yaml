@@ -41,7 +41,7 @@ cp-1-member:
     plainLabels:
       gpucluster.io/pool: control
       gpucluster.io/role: control-plane
-    prepared: ccc1ace1b98a0cbd
+    prepared: aff00bffd84f4f3b
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -65,6 +65,8 @@ cp-1-prepare:
       package: containerd
       pauseImage: registry.k8s.io/pause:3.10.2
       settings: {}
+    copies:
+      toHost: true
     fixed:
       addons.flannel.values.flannel.backend: vxlan
       address: 192.0.2.11
@@ -120,6 +122,7 @@ cp-1-secrets:
     files:
       ca.crt: '[secret]'
       ca.key: '[secret]'
+      copies.key: '[secret]'
       encryption.key: '[secret]'
       etcd-ca.crt: '[secret]'
       etcd-ca.key: '[secret]'
@@ -152,7 +155,7 @@ l40s-01-member:
     plainLabels:
       gpucluster.io/pool: inference
       gpucluster.io/role: worker
-    prepared: f7324e2aa8adca72
+    prepared: 11d687e63eebccce
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -180,6 +183,7 @@ l40s-01-prepare:
       kubernetes.serviceCidr: 10.96.0.0/12
       network.cni: flannel
       role: worker
+    holder: {}
     kernel: as in cp-1-prepare
     kernelLine:
       arguments: []
@@ -266,6 +270,7 @@ l40s-01-secrets:
     cluster: '[secret]'
     files:
       ca.crt: '[secret]'
+      copies.pub: '[secret]'
       join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
@@ -287,7 +292,7 @@ l40s-02-member:
       generation: 0
       name: l40s-02
     plainLabels: as in l40s-01-member
-    prepared: 0ad2892e49799892
+    prepared: 1a0b2cefb89b91e0
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -303,6 +308,7 @@ l40s-02-prepare:
     cluster: stack
     containerd: as in l40s-01-prepare
     fixed: as in l40s-01-prepare
+    holder: {}
     kernel: as in cp-1-prepare
     kernelLine:
       arguments: []
@@ -365,7 +371,7 @@ nas-1-member:
     plainLabels:
       gpucluster.io/pool: nas
       gpucluster.io/role: storage
-    prepared: 405a2fbca7952f2b
+    prepared: cb89bd787665fcca
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -401,6 +407,7 @@ nas-1-prepare:
       role: storage
       zfs.pool: tank
       zfs.storageClass: nas
+    holder: {}
     kernel: as in cp-1-prepare
     kernelLine:
       arguments: []
@@ -443,6 +450,7 @@ nas-1-secrets:
     cluster: '[secret]'
     files:
       ca.crt: '[secret]'
+      copies.pub: '[secret]'
       csi.pub: '[secret]'
       join-token: '[secret]'
       not-before: '[secret]'

@@ -82,7 +82,7 @@ cp-1-member:
     plainLabels:
       gpucluster.io/pool: control
       gpucluster.io/role: control-plane
-    prepared: 7d78896677d89c4c
+    prepared: 6cd5a578b46ce058
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -106,6 +106,8 @@ cp-1-prepare:
       package: containerd
       pauseImage: registry.k8s.io/pause:3.10.2
       settings: {}
+    copies:
+      toHost: true
     fixed:
       addons.flannel.values.flannel.backend: vxlan
       address: 192.0.2.11
@@ -160,6 +162,7 @@ cp-1-secrets:
     files:
       ca.crt: '[secret]'
       ca.key: '[secret]'
+      copies.key: '[secret]'
       encryption.key: '[secret]'
       etcd-ca.crt: '[secret]'
       etcd-ca.key: '[secret]'
@@ -192,7 +195,7 @@ h100-01-member:
     plainLabels:
       gpucluster.io/pool: whole
       gpucluster.io/role: worker
-    prepared: c2a4496ab75142d3
+    prepared: b69ad2e307add6ff
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -220,6 +223,7 @@ h100-01-prepare:
       kubernetes.serviceCidr: 10.96.0.0/12
       network.cni: flannel
       role: worker
+    holder: {}
     kernel: as in cp-1-prepare
     kernelLine:
       arguments: []
@@ -300,6 +304,7 @@ h100-01-secrets:
     cluster: '[secret]'
     files:
       ca.crt: '[secret]'
+      copies.pub: '[secret]'
       join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
@@ -325,7 +330,7 @@ l40s-01-member:
     plainLabels:
       gpucluster.io/pool: shared
       gpucluster.io/role: worker
-    prepared: 1ad40af762949ee7
+    prepared: bc9ec0170bbd5514
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -341,6 +346,7 @@ l40s-01-prepare:
     cluster: stack
     containerd: as in h100-01-prepare
     fixed: as in h100-01-prepare
+    holder: {}
     kernel: as in cp-1-prepare
     kernelLine:
       arguments: []

@@ -41,7 +41,7 @@ cp-1-member:
     plainLabels:
       gpucluster.io/pool: control
       gpucluster.io/role: control-plane
-    prepared: 7d78896677d89c4c
+    prepared: 6cd5a578b46ce058
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -65,6 +65,8 @@ cp-1-prepare:
       package: containerd
       pauseImage: registry.k8s.io/pause:3.10.2
       settings: {}
+    copies:
+      toHost: true
     fixed:
       addons.flannel.values.flannel.backend: vxlan
       address: 192.0.2.11
@@ -119,6 +121,7 @@ cp-1-secrets:
     files:
       ca.crt: '[secret]'
       ca.key: '[secret]'
+      copies.key: '[secret]'
       encryption.key: '[secret]'
       etcd-ca.crt: '[secret]'
       etcd-ca.key: '[secret]'
@@ -150,7 +153,7 @@ l40s-01-member:
     plainLabels:
       gpucluster.io/pool: l40s
       gpucluster.io/role: worker
-    prepared: 5665fac7989d8b29
+    prepared: db68db49b08bdd40
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -173,6 +176,7 @@ l40s-01-prepare:
       kubernetes.serviceCidr: 10.96.0.0/12
       network.cni: flannel
       role: worker
+    holder: {}
     iommu:
       mode: vgpu
     kernel: as in cp-1-prepare
@@ -216,6 +220,7 @@ l40s-01-secrets:
     cluster: '[secret]'
     files:
       ca.crt: '[secret]'
+      copies.pub: '[secret]'
       join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
@@ -232,7 +237,7 @@ l40s-02-member:
       generation: 0
       name: l40s-02
     plainLabels: as in l40s-01-member
-    prepared: e36231fa00ae64f3
+    prepared: b9c6199e9977d3e3
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -248,6 +253,7 @@ l40s-02-prepare:
     cluster: stack
     containerd: as in cp-1-prepare
     fixed: as in l40s-01-prepare
+    holder: {}
     iommu:
       mode: vgpu
     kernel: as in cp-1-prepare

@@ -92,6 +92,7 @@ def test_removals_come_first_with_the_capacity_that_goes():
 @pytest.mark.parametrize(
     ("edit", "words"),
     [
+        ({"backup": {"copyToHost": False}}, "backup.copyToHost"),
         ({"protect": False}, "protect is false"),
         ({"retire": ["old-1"]}, "old-1 is under retire"),
         ({"maintenance": {"evictJobs": True}}, "evictJobs is true"),

@@ -1,0 +1,59 @@
+"""A holder's side: it offers itself on its Node, and hands copies to `gpucluster restore`."""
+
+import base64
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from ..api import as_kubelet
+from ..errors import Refusal
+from ..host import Host
+from ..step import Spec
+from . import names, receiver
+
+
+def folder(authority: str) -> str:
+    return f"{names.HOLDER_FOLDER}/{names.folder_of(authority)}"
+
+
+def offer(host: Host, spec: Spec) -> None:
+    """Only this node's kubelet and administrators can write its Node, which vouches for the host keys."""
+    api, path = as_kubelet(host), f"/api/v1/nodes/{spec['node']['name']}"
+    wanted, node = json.dumps(_ssh_server(host)), api.ask("GET", path)
+    if (
+        node.status == 200
+        and node.json()["metadata"].get("annotations", {}).get(names.OFFER_ANNOTATION) != wanted
+    ):
+        api.insist("PATCH", path, {"metadata": {"annotations": {names.OFFER_ANNOTATION: wanted}}})
+
+
+def withdraw_offer(host: Host, node: str) -> None:
+    """If the API is away the offer stays, and control planes find that their key is refused."""
+    change = {"metadata": {"annotations": {names.OFFER_ANNOTATION: None}}}
+    as_kubelet(host).ask("PATCH", f"/api/v1/nodes/{node}", change)
+
+
+def _ssh_server(host: Host) -> dict[str, Any]:
+    # Where sshd is started by its socket, this fails until the first login, and the defaults stand in.
+    settings = host.attempt("sshd", "-T").stdout
+    ports = re.findall(r"^port (\d+)$", settings, re.MULTILINE)
+    files = [host.path(f"{file}.pub") for file in re.findall(r"^hostkey (.+)$", settings, re.MULTILINE)]
+    files = files or sorted(host.path("/etc/ssh").glob("ssh_host_*_key.pub"))
+    keys = [" ".join(file.read_text().split()[:2]) for file in files if file.exists()]
+    return {"port": int(ports[0]) if ports else 22, "hostKeys": keys}
+
+
+def list_copies(host: Host, request: Spec) -> list[str]:
+    """By the CA and not by the host's record, as copies outlive a reset."""
+    return receiver.held(_folder_for(host, request))
+
+
+def hand_over(host: Host, request: Spec) -> str:
+    if request["name"] not in list_copies(host, request):
+        raise Refusal("this host no longer holds that copy.")
+    return base64.b64encode((_folder_for(host, request) / request["name"]).read_bytes()).decode()
+
+
+def _folder_for(host: Host, request: Spec) -> Path:
+    return host.path(folder(request["authority"]))

@@ -1,0 +1,85 @@
+"""Finds the newest copy of a scheduled snapshot that is sound, on the hosts and in the bucket."""
+
+import base64
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from ..agent.copies import names
+from ..agent.copies.bucket import Bucket
+from ..agent.errors import Refusal
+from ..config.inventory import Node
+from ..config.problems import printable
+from ..nodes.copies import NotOurs, bucket_login, bucket_settings, open_copy
+from ..nodes.pki import Identity
+from ..nodes.tasks.hosts import answers, failures
+from .project import Project
+from .stacks import progress
+
+_BUCKET = "the bucket"
+# A holder can list any number of names, and must not keep a restore waiting for ever.
+_MOST_BAD_COPIES = 5
+
+
+@dataclass(frozen=True)
+class _Listed:
+    name: str
+    place: str
+    fetch: Callable[[], bytes]
+
+
+def latest_copy(project: Project, identity: Identity) -> tuple[str, bytes] | None:
+    """Its name, and the snapshot in it."""
+    listed = [*_on_hosts(project, identity), *_in_bucket(project, identity)]
+    bad: list[str] = []
+    for copy in sorted(listed, key=lambda copy: names.time_of(copy.name), reverse=True):
+        if bad.count(copy.place) == _MOST_BAD_COPIES:
+            continue
+        progress(f"{copy.place}: reading {copy.name}")
+        try:
+            name, snapshot = open_copy(copy.fetch(), identity)
+            if name == copy.name:
+                return name, snapshot
+            reason = f"is really {name}"
+        except NotOurs as error:
+            reason = str(error)
+        except (Refusal, ValueError, TypeError, IndexError) as error:
+            reason = f"cannot be read ({error})"
+        bad.append(copy.place)
+        _warn(f"{copy.name} on {copy.place} {reason}, so it is passed over.")
+    return None
+
+
+def _on_hosts(project: Project, identity: Identity) -> Iterator[_Listed]:
+    """All are asked, as the cluster that knew the holder is gone."""
+    request = {"authority": identity.authority}
+
+    def fetch(node: Node, name: str) -> bytes:
+        outcome = project.ask([node], "read-copy", lambda _: request | {"name": name})
+        if refused := failures(outcome):
+            raise Refusal(refused)
+        return base64.b64decode(answers(outcome)[node.name])
+
+    nodes = {node.name: node for node in project.active if node.role != "control-plane"}
+    for name, outcome in project.ask(nodes.values(), "list-copies", lambda _: request).items():
+        try:
+            held = names.among(answers({name: outcome})[name])
+        except (KeyError, ValueError, TypeError, IndexError):
+            _warn(f"{name} did not list its copies, and may hold a newer one. {failures({name: outcome})}")
+            continue
+        yield from (_Listed(copy, name, partial(fetch, nodes[name], copy)) for copy in held)
+
+
+def _in_bucket(project: Project, identity: Identity) -> Iterator[_Listed]:
+    if not (s3 := project.settings.backup.s3):
+        return
+    ca_bundle = project.settings.site.ca_bundle
+    bucket = Bucket(bucket_settings(s3), bucket_login(s3), identity.authority, ca_bundle=ca_bundle)
+    try:
+        yield from (_Listed(name, _BUCKET, partial(bucket.get, name)) for name in bucket.names())
+    except Refusal as error:
+        _warn(f"the bucket did not list its copies, and may hold a newer one: {error}.")
+
+
+def _warn(text: str) -> None:
+    progress(f"warning: {printable(text)}")
