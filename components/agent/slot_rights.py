@@ -15,7 +15,7 @@ _OTHERS_ARE_KEPT = (
     "variables.after.all(node, node == variables.own || "
     "(node in variables.before && variables.before[node] == variables.after[node]))"
 )
-# The heartbeat is an annotation, an owner could have the ConfigMap collected, and `immutable` would freeze it.
+# The heartbeat is an annotation. An owner could have the ConfigMap collected, and `immutable` freezes it.
 _FIXED_FIELDS = (
     "binaryData",
     "immutable",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from .stack import Stack
-from .teams import pod_security
+from .teams import allows_net_admin, pod_security
 
 
 def lowered_guards(stack: Stack) -> list[str]:
@@ -37,8 +37,16 @@ def _of_the_hosts(stack: Stack) -> Iterator[str]:
 
 
 def _of_the_teams(stack: Stack) -> Iterator[str]:
+    for server in sorted(stack.network.open_nfs_servers):
+        yield f"network.openNfsServers has {server}: every pod can mount what it exports to the nodes."
+    for name in sorted(stack.monitoring.clients):
+        yield f"monitoring.clients has {name}: its pods can read every team's figures."
     for name, team in sorted(stack.namespaces.items()):
+        if not team.isolated:
+            yield f"namespaces.{name}.isolated is false: other teams' pods can connect to its pods."
+        for priority in sorted(team.priority_classes):
+            yield f"namespaces.{name} may use the priority class {priority}: it can pre-empt other teams."
         if team.delete_on_removal:
             yield f"namespaces.{name}.deleteOnRemoval is true: leaving the file deletes all that it holds."
-        if pod_security(stack, name) == "privileged":
+        if pod_security(stack, name) == "privileged" and not allows_net_admin(stack, name):
             yield f"namespaces.{name} is privileged: its members can become root on the nodes."

@@ -140,7 +140,7 @@ class Feature(pulumi.ComponentResource):
 def _annotate(
     updates: Updates | None, args: pulumi.ResourceTransformationArgs
 ) -> pulumi.ResourceTransformationResult | None:
-    """The provider's field manager is random. After a lost state, each edit would conflict with the one before."""
+    """The provider's field manager is random, so after a lost state each edit would be a conflict."""
     props = args.props if isinstance(args.props, dict) else vars(args.props)
     if metadata := props.get("metadata"):
         annotations = {**(metadata.get("annotations") or {}), "pulumi.com/patchFieldManager": "gpucluster"}

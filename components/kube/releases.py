@@ -46,7 +46,7 @@ class Recovery:
 def next_description(api: ApiClient, namespace: str, name: str) -> str:
     """A new one after a killed upgrade, and otherwise the one that the release has.
 
-    The state still has the settings from before that upgrade, so undoing the edit would change no other input.
+    The state still has the settings from before that upgrade, so an undo would change no other input.
     """
     releases = [_decode(secret) for secret in _history(api, namespace, name)]
     texts = [str(release["info"].get("description")) for release in releases]

@@ -63,9 +63,9 @@ class Heartbeat:
             slots = api.patch(SLOTS_PATH, {"metadata": {"annotations": {ANNOTATION: beat}}})
             if self._is_cancelled and (out := sorted(parse_slots(slots))):
                 pulumi.log.warn(
-                    f"Cancelled, so no further node begins. Out of service now: {', '.join(out)}. A node that "
-                    "was only being drained returns by itself. One whose change has begun goes on with it, and "
-                    "if that takes a reboot, may stay cordoned until the next `pulumi up`."
+                    f"Cancelled, so no further node begins. Out of service now: {', '.join(out)}. A node "
+                    "that was only being drained returns by itself. One whose change has begun goes on with "
+                    "it, and if that takes a reboot, may stay cordoned until the next `pulumi up`."
                 )
 
 
@@ -73,7 +73,7 @@ def engine_has_stopped() -> bool:
     """After a cancel, the command provider refuses to start a local command.
 
     Pulumi's language host also ends the program then, but only after five seconds, and an older host or an
-    inline program of the Automation API does not. `local.run` cannot be used outside the program's own thread.
+    inline program of the Automation API does not. `local.run` works only in the program's own thread.
     """
     monitor, arguments = get_monitor(), Struct()
     assert monitor, "hooks run only under an engine"

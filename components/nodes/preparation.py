@@ -26,8 +26,9 @@ class Preparation:
     `removals` is how often the cluster has removed a node of this name, each of which makes it a new one.
     `member_request` is what `member` will send.
 
-    A command that fails keeps its old inputs in the state, so undoing the edit would not run it again. Therefore
-    each edit first runs `secrets`, which puts nothing in force, and each later command follows the one before.
+    A command that fails keeps its old inputs in the state, so undoing the edit would not run it again.
+    Therefore each edit first runs `secrets`, which puts nothing in force, and each later command runs
+    whenever the one before it has.
     """
 
     def __init__(

@@ -23,11 +23,13 @@ class Commit:
     def other_changes(self, *names: str) -> list[str]:
         """The files that it changes besides these, from the top of the repository."""
         besides = (f":(exclude,literal){name}" for name in names)
-        listed = self._git("diff", "--name-only", "--no-renames", "-z", self._start, self._id, "--", ":/", *besides)
+        listed = self._git(
+            "diff", "--name-only", "--no-renames", "-z", self._start, self._id, "--", ":/", *besides
+        )
         return listed.decode(errors="replace").split("\0")[:-1]
 
     def merged(self, name: str) -> bytes:
-        """The file after a merge, or empty. An old branch's own file lacks the nodes that were added since."""
+        """The file after a merge, or empty. An old branch's own file lacks the nodes added since."""
         ours, start, theirs = (self._content(commit, name) for commit in ("HEAD", self._start, self._id))
         with tempfile.TemporaryDirectory() as folder:
             files = [Path(folder, side) for side in ("ours", "start", "theirs")]

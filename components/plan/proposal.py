@@ -49,7 +49,7 @@ class Version:
         return cls(read_document(file).data, stack, read_pins(pin_file(file)))
 
     def as_text(self) -> str:
-        """Without aliases, tags or bare text, so that Pulumi's parser cannot read more in it than ours did."""
+        """Without aliases, tags or bare text, so that Pulumi's parser reads no more in it than ours."""
         return yaml.dump(self.document, Dumper=_Plain, sort_keys=False, allow_unicode=True)
 
 

@@ -1,3 +1,5 @@
+import socket
+from ipaddress import ip_address
 from unittest.mock import Mock
 
 import pytest
@@ -9,6 +11,26 @@ from components.nodes.survey import Survey
 
 from ..manifests import write_manifests
 from .config.files import HOST_KEY
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    """The example stacks' addresses may be someone's machines. The product survives a refused connection."""
+    connect, stopped = socket.socket.connect, []
+
+    def guarded(self, address):
+        if self.family != socket.AF_UNIX and not _is_loopback(address[0]):
+            stopped.append(address)
+            raise ConnectionRefusedError(f"a unit test may not connect to {address}")
+        return connect(self, address)
+
+    monkeypatch.setattr(socket.socket, "connect", guarded)
+    yield
+    assert stopped == []
+
+
+def _is_loopback(host):
+    return host == "localhost" or (not host.strip("0123456789.:") and ip_address(host).is_loopback)
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,9 @@ class Repository:
 
     def git(self, *arguments):
         argv = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *arguments]
-        return subprocess.run(argv, cwd=self.folder, check=True, capture_output=True, text=True).stdout.strip()
+        return subprocess.run(
+            argv, cwd=self.folder, check=True, capture_output=True, text=True
+        ).stdout.strip()
 
     def commit(self, files):
         """A text is a file's content, a path makes it a link, and None deletes it."""

@@ -83,13 +83,13 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
         return Empty()
 
     async def Invoke(self, request: Any, context: Any) -> Any:
-        if request.tok == "command:local:run":
-            arguments = _decode(request.args)
-            async with self._job(request, context) as job:
-                result = await local.run(job, arguments["command"], arguments)
-            return provider_pb2.InvokeResponse(**{"return": _encode({**arguments, **result})})
-        refusal = f"the lab's stand-in for the command provider does not serve {request.tok}"
-        await context.abort(grpc.StatusCode.UNKNOWN, refusal)
+        if request.tok != "command:local:run":
+            refusal = f"the lab's stand-in for the command provider does not serve {request.tok}"
+            await context.abort(grpc.StatusCode.UNKNOWN, refusal)
+        arguments = _decode(request.args)
+        async with self._job(request, context) as job:
+            result = await local.run(job, arguments["command"], arguments)
+        return provider_pb2.InvokeResponse(**{"return": _encode({**arguments, **result})})
 
     async def Cancel(self, request: Any, context: Any) -> Any:
         self._is_cancelled = True

@@ -45,8 +45,8 @@ def test_a_host_without_swap_is_left_alone(host):
 
 def test_a_module_loaded_by_hand_is_made_to_last(host):
     host.write("/proc/modules", "br_netfilter 1 0\n")
-    for key in spec_of()["kernel"]["sysctls"]:
-        host.write("/proc/sys/" + key.replace(".", "/"), "0\n")
+    for name in spec_of()["kernel"]["sysctls"]:
+        host.write("/proc/sys/" + name.replace(".", "/"), "0\n")
 
     apply(Kernel(host, spec_of()))
 

@@ -38,7 +38,7 @@ config:
   gpucluster:protect: true
   gpucluster:site:
     registries:
-      registry.example.com: {{mirror: "https://mirror.example.com", username: a, password: {{secure: "v1:CC:DD"}}}}
+      registry.example.com: {{mirror: "https://m.example.com", username: a, password: {{secure: "v1:CC:DD"}}}}
 """
 KEYS = "".join(f"{name} {KEY}\n" for name in ("[jump.example.com]:22", "cp-1", "w-1", "w-2"))
 NEW_WORKER = STACK.replace("        w-1:", "        w-0: 192.0.2.20\n        w-1:")
@@ -110,7 +110,12 @@ HELD = [
     ("cp-1", STACK.replace("jump.example.com", "other.example.com")),
     ("cp-1", STACK.replace("192.0.2.11", "{address: 192.0.2.11, ssh: {host: other.example.com}}")),
     ("cp-1", STACK.replace("192.0.2.11", f"{{address: 192.0.2.11, hostKey: {OTHER_KEY}}}")),
-    ("cp-1", STACK.replace("cpu:\n", f"cpu:\n      ssh: {{bastion: {{host: jump.example.com, hostKey: {KEY}}}}}\n")),
+    (
+        "cp-1",
+        STACK.replace(
+            "cpu:\n", f"cpu:\n      ssh: {{bastion: {{host: jump.example.com, hostKey: {KEY}}}}}\n"
+        ),
+    ),
     ("Pulumi.prod.yaml", None),
 ]
 
@@ -157,12 +162,14 @@ def test_what_cannot_be_taken_gets_its_cause(repository):
     (repository.folder / FILE).write_text(STACK)
     results.append(take(invalid))
 
-    for result, words in zip(results, ["topologie", "up to date", "full clone", "would be lost"], strict=True):
+    for result, words in zip(
+        results, ["topologie", "up to date", "full clone", "would be lost"], strict=True
+    ):
         assert result.exit_code == 2 and words in result.stderr
 
 
 def test_only_sections_that_exist_are_open():
-    assert OPEN_SECTIONS < set(Stack.model_fields)
+    assert set(Stack.model_fields) > OPEN_SECTIONS
 
 
 @pytest.mark.parametrize("seed", range(40))
