@@ -65,8 +65,9 @@ def run_go(module: Path, *arguments: str) -> str:
             f"no `go` on PATH. Install Go {needed_go_version()} or later (https://go.dev/dl), "
             "or give this machine access to Pulumi's releases."
         )
-    # A lazier garbage collector trades memory for compile time.
-    env = {**os.environ, "CGO_ENABLED": "0", "GOGC": "400", "GOWORK": "off"}
+    # A lazier garbage collector trades memory for compile time. Several compilers run at once,
+    # so each collects harder when it nears the limit.
+    env = {**os.environ, "CGO_ENABLED": "0", "GOGC": "400", "GOMEMLIMIT": "3GiB", "GOWORK": "off"}
     result = subprocess.run([go, *arguments], cwd=module, env=env, capture_output=True, text=True)
     if result.returncode != 0:
         lines = [line for line in result.stderr.splitlines() if not line.startswith("go: downloading")]
