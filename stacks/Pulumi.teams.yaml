@@ -24,7 +24,6 @@ config:
   gpucluster:namespaces:
     research:
       members: {groups: [research]}
-      isolated: true
       quota:
         gpus: {shared: 4, whole: 8}
         memory: 512Gi

@@ -18,7 +18,8 @@ def main() -> None:
     whole = host_spec(stack, "emulated", node, {})
     spec = {key: whole[key] for key in ("cluster", "node", "kernelLine")}
     spec |= additions_to(stack, node).host_sections
-    del spec["podFirewall"]  # Its iptables comes with Kubernetes' packages.
+    for section in json.loads(Path("left-out.json").read_text()):
+        spec.pop(section, None)
     secrets = {"authority": "none", "files": json.loads(Path("files.json").read_text())}
     Preparation(node.name, node.login, spec, secrets, HostHooks("", REBOOT_SECONDS))
 

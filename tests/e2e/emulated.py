@@ -11,11 +11,13 @@ from lab.toolchain import ensure_pulumi
 
 
 class Project:
-    def __init__(self, host):
+    def __init__(self, host, left_out=("holder", "podFirewall")):
+        """By default, the sections are left out that need a cluster's keys or Kubernetes' packages."""
         self.host, self.toolchain, self.folder = host, ensure_pulumi(), host.work_dir / "project"
         shutil.copytree(CHECKOUT / "components", self.folder / "components")
         shutil.copy(CHECKOUT / "lab/emulated/program.py", self.folder / "__main__.py")
         (self.folder / "Pulumi.yaml").write_text("name: emulated\nruntime: python\n")
+        (self.folder / "left-out.json").write_text(json.dumps(left_out))
         self.env = {name: value for name, value in os.environ.items() if name != "SSH_AUTH_SOCK"}
         self.env |= self.toolchain.env | {
             "PULUMI_BACKEND_URL": self.folder.as_uri(),

@@ -99,6 +99,10 @@ def test_removals_come_first_with_the_capacity_that_goes():
         ({"backup": {"enabled": False}}, "backup.enabled is false"),
         ({"namespaces": {"vms": {"deleteOnRemoval": True}}}, "vms.deleteOnRemoval is true"),
         ({"namespaces": {"vms": {"podSecurity": "privileged"}}}, "vms is privileged"),
+        ({"namespaces": {"vms": {"isolated": False}}}, "vms.isolated is false"),
+        ({"namespaces": {"vms": {"priorityClasses": ["urgent"]}}}, "priority class urgent"),
+        ({"network": {"openNfsServers": ["203.0.113.5/32"]}}, "openNfsServers has 203.0.113.5/32"),
+        ({"monitoring": {"clients": ["grafana"]}}, "monitoring.clients has grafana"),
     ],
 )
 def test_a_guard_comes_first_in_the_plan_that_lowers_it_and_in_no_later_one(edit, words):

@@ -96,7 +96,7 @@ HELD = [
     ("encryptionsalt", STACK.replace("v1:salt", "v1:other")),
     ("config.kubernetes:kubeconfig", STACK + "  kubernetes:kubeconfig: planted.txt\n"),
     ("config.pulumi:disable-default-providers", STACK + "  pulumi:disable-default-providers: []\n"),
-    ("site", STACK.replace('mirror: "https://mirror.example.com", ', "")),
+    ("site", STACK.replace('mirror: "https://m.example.com", ', "")),
     ("site", STACK + "    proxy: {url: 'http://proxy.example.com'}\n"),
     ("site", STACK + "    bundle: planted\n"),
     ("addons.flannel.source", with_addon("{source: 'https://charts.example.com'}")),
