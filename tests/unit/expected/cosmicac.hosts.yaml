@@ -41,7 +41,7 @@ cp-1-member:
     plainLabels:
       gpucluster.io/pool: control
       gpucluster.io/role: control-plane
-    prepared: 6cd5a578b46ce058
+    prepared: 4b9cffcd491602f1
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -52,7 +52,7 @@ cp-1-member:
     resources: []
     retired: []
 cp-1-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -102,19 +102,38 @@ cp-1-prepare:
       name: cp-1
       role: control-plane
       use: ''
+    podFirewall:
+      bridge: cni0
+      nfsPorts:
+      - 2049
+      openNfsServers: []
+      podCidr: 10.244.0.0/16
+      tunnelPorts:
+      - 4789
+      - 8472
     preflight:
       cgroupV2: true
       podCidr: 10.244.0.0/16
       serviceCidr: 10.96.0.0/12
     registries: {}
-    site: {}
+    site:
+      aptKeys:
+        docker:
+        - 9DC858229FC7DD38854AE2D88D81803C0EBFCD88
+        kubernetes:
+        - DE15B14486CD377B9E876E1A234654DA9A296436
+        nvidia-driver:
+        - 02182E60104FCDC26EAE1B8597A5D4CB8793F200
+        - EB693B3035CD5710E231E123A4B469963BF863CC
+        nvidia-toolkit:
+        - C95B321B61E88C1809C4F759DDCAE044F796ECB0
     snapshots:
       everySeconds: 21600
       folder: /var/backups/gpucluster
       keep: 12
     swap: {}
 cp-1-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets b3dde30cd2933254
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -127,7 +146,6 @@ cp-1-secrets:
       etcd-ca.key: '[secret]'
       front-proxy-ca.crt: '[secret]'
       front-proxy-ca.key: '[secret]'
-      join-token: '[secret]'
       not-before: '[secret]'
       sa.key: '[secret]'
       sa.pub: '[secret]'
@@ -152,7 +170,7 @@ h100-01-member:
     plainLabels:
       gpucluster.io/pool: h100
       gpucluster.io/role: worker
-    prepared: 0d84597421c848a2
+    prepared: 6ecf67e25e9c515b
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -163,7 +181,7 @@ h100-01-member:
     - nvidia.com/GH100_H100_NVSWITCH
     - nvidia.com/GH100_H100_SXM5_80GB
 h100-01-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -196,9 +214,10 @@ h100-01-prepare:
       role: worker
       use: passthrough
     openVswitch: {}
+    podFirewall: as in cp-1-prepare
     preflight: as in cp-1-prepare
     registries: {}
-    site: {}
+    site: as in cp-1-prepare
     swap: {}
     vfio:
       devices:
@@ -213,14 +232,13 @@ h100-01-prepare:
         id: 15b3:1021
         key: hostDevices[0]
 h100-01-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets f6861241ad9c5295
   request:
     authority: '[secret]'
     cluster: '[secret]'
     files:
       ca.crt: '[secret]'
       copies.pub: '[secret]'
-      join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
     removals: '[secret]'

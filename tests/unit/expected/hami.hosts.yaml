@@ -41,7 +41,7 @@ cp-1-member:
     plainLabels:
       gpucluster.io/pool: control
       gpucluster.io/role: control-plane
-    prepared: 6cd5a578b46ce058
+    prepared: 2e0ede89c5f3e84a
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -52,7 +52,7 @@ cp-1-member:
     resources: []
     retired: []
 cp-1-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -102,19 +102,37 @@ cp-1-prepare:
       name: cp-1
       role: control-plane
       use: ''
+    podFirewall:
+      bridge: cni0
+      nfsPorts:
+      - 2049
+      openNfsServers: []
+      podCidr: 10.244.0.0/16
+      tunnelPorts:
+      - 8472
     preflight:
       cgroupV2: true
       podCidr: 10.244.0.0/16
       serviceCidr: 10.96.0.0/12
     registries: {}
-    site: {}
+    site:
+      aptKeys:
+        docker:
+        - 9DC858229FC7DD38854AE2D88D81803C0EBFCD88
+        kubernetes:
+        - DE15B14486CD377B9E876E1A234654DA9A296436
+        nvidia-driver:
+        - 02182E60104FCDC26EAE1B8597A5D4CB8793F200
+        - EB693B3035CD5710E231E123A4B469963BF863CC
+        nvidia-toolkit:
+        - C95B321B61E88C1809C4F759DDCAE044F796ECB0
     snapshots:
       everySeconds: 21600
       folder: /var/backups/gpucluster
       keep: 12
     swap: {}
 cp-1-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets f8b5773e070de468
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -127,7 +145,6 @@ cp-1-secrets:
       etcd-ca.key: '[secret]'
       front-proxy-ca.crt: '[secret]'
       front-proxy-ca.key: '[secret]'
-      join-token: '[secret]'
       not-before: '[secret]'
       sa.key: '[secret]'
       sa.pub: '[secret]'
@@ -156,7 +173,7 @@ h100-01-member:
     plainLabels:
       gpucluster.io/pool: training
       gpucluster.io/role: worker
-    prepared: 52a8bd4f57510aff
+    prepared: 2f9ba82b6f5da175
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -166,7 +183,7 @@ h100-01-member:
     - nvidia.com/gpu
     - rdma/hca
 h100-01-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -255,21 +272,21 @@ h100-01-prepare:
           keyUrl: https://nvidia.github.io/libnvidia-container/gpgkey
           url: https://nvidia.github.io/libnvidia-container/stable/deb/$(ARCH)/
       version: 1.20.0-1
+    podFirewall: as in cp-1-prepare
     preflight: as in cp-1-prepare
     rdma:
       lockedMemory: infinity
     registries: {}
-    site: {}
+    site: as in cp-1-prepare
     swap: {}
 h100-01-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets 2b74088eef7cf5ce
   request:
     authority: '[secret]'
     cluster: '[secret]'
     files:
       ca.crt: '[secret]'
       copies.pub: '[secret]'
-      join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
     removals: '[secret]'
@@ -294,7 +311,7 @@ l40s-01-member:
     plainLabels:
       gpucluster.io/pool: inference
       gpucluster.io/role: worker
-    prepared: bc9ec0170bbd5514
+    prepared: ecd988a1a52f8f97
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -303,7 +320,7 @@ l40s-01-member:
     resources:
     - nvidia.com/gpu
 l40s-01-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -359,12 +376,13 @@ l40s-01-prepare:
     nvidiaRuntime:
       cards: granted
     nvidiaToolkit: as in h100-01-prepare
+    podFirewall: as in cp-1-prepare
     preflight: as in cp-1-prepare
     registries: {}
-    site: {}
+    site: as in cp-1-prepare
     swap: {}
 l40s-01-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets 61683aca5e5224ff
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -383,7 +401,7 @@ l40s-02-member:
       generation: 0
       name: l40s-02
     plainLabels: as in l40s-01-member
-    prepared: c9b7c84201cc70fc
+    prepared: 27fb12910ec47530
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -392,7 +410,7 @@ l40s-02-member:
     resources:
     - nvidia.com/gpu
 l40s-02-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -425,12 +443,13 @@ l40s-02-prepare:
     nvidiaRuntime:
       cards: granted
     nvidiaToolkit: as in h100-01-prepare
+    podFirewall: as in cp-1-prepare
     preflight: as in cp-1-prepare
     registries: {}
-    site: {}
+    site: as in cp-1-prepare
     swap: {}
 l40s-02-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets 2f3db7098ef74a81
   request:
     authority: '[secret]'
     cluster: '[secret]'

@@ -41,7 +41,7 @@ cp-1-member:
     plainLabels:
       gpucluster.io/pool: control
       gpucluster.io/role: control-plane
-    prepared: 47b806303927f907
+    prepared: ef6ee59f91971705
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -52,7 +52,7 @@ cp-1-member:
     resources: []
     retired: []
 cp-1-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -105,19 +105,37 @@ cp-1-prepare:
       name: cp-1
       role: control-plane
       use: ''
+    podFirewall:
+      bridge: cni0
+      nfsPorts:
+      - 2049
+      openNfsServers: []
+      podCidr: 10.244.0.0/16
+      tunnelPorts:
+      - 8472
     preflight:
       cgroupV2: true
       podCidr: 10.244.0.0/16
       serviceCidr: 10.96.0.0/12
     registries: {}
-    site: {}
+    site:
+      aptKeys:
+        docker:
+        - 9DC858229FC7DD38854AE2D88D81803C0EBFCD88
+        kubernetes:
+        - DE15B14486CD377B9E876E1A234654DA9A296436
+        nvidia-driver:
+        - 02182E60104FCDC26EAE1B8597A5D4CB8793F200
+        - EB693B3035CD5710E231E123A4B469963BF863CC
+        nvidia-toolkit:
+        - C95B321B61E88C1809C4F759DDCAE044F796ECB0
     snapshots:
       everySeconds: 21600
       folder: /var/backups/gpucluster
       keep: 12
     swap: {}
 cp-1-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets bd011066b959b492
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -130,7 +148,6 @@ cp-1-secrets:
       etcd-ca.key: '[secret]'
       front-proxy-ca.crt: '[secret]'
       front-proxy-ca.key: '[secret]'
-      join-token: '[secret]'
       not-before: '[secret]'
       sa.key: '[secret]'
       sa.pub: '[secret]'
@@ -155,7 +172,7 @@ h100-01-member:
     plainLabels:
       gpucluster.io/pool: h100
       gpucluster.io/role: worker
-    prepared: f4d843d9cdfb2b37
+    prepared: 84cec9ead5d73e7f
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -166,7 +183,7 @@ h100-01-member:
     - nvidia.com/GH100_H100_NVSWITCH
     - nvidia.com/GH100_H100_SXM5_80GB
 h100-01-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -206,9 +223,10 @@ h100-01-prepare:
       name: h100-01
       role: worker
       use: passthrough
+    podFirewall: as in cp-1-prepare
     preflight: as in cp-1-prepare
     registries: {}
-    site: {}
+    site: as in cp-1-prepare
     swap: {}
     vfio:
       devices:
@@ -223,14 +241,13 @@ h100-01-prepare:
         id: 15b3:1021
         key: hostDevices[0]
 h100-01-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets 00670169908df349
   request:
     authority: '[secret]'
     cluster: '[secret]'
     files:
       ca.crt: '[secret]'
       copies.pub: '[secret]'
-      join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
     removals: '[secret]'
@@ -246,7 +263,7 @@ h100-02-member:
       generation: 0
       name: h100-02
     plainLabels: as in h100-01-member
-    prepared: 1a2d7eb448517e33
+    prepared: e90a7f624b20ac7d
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -254,7 +271,7 @@ h100-02-member:
       taints: []
     resources: as in h100-01-member
 h100-02-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -280,13 +297,14 @@ h100-02-prepare:
       name: h100-02
       role: worker
       use: passthrough
+    podFirewall: as in cp-1-prepare
     preflight: as in cp-1-prepare
     registries: {}
-    site: {}
+    site: as in cp-1-prepare
     swap: {}
     vfio: as in h100-01-prepare
 h100-02-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets f71315353d5a4699
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -314,7 +332,7 @@ l40s-01-member:
     plainLabels:
       gpucluster.io/pool: l40s
       gpucluster.io/role: worker
-    prepared: 63f8453acd9b4f7e
+    prepared: 613e6828c1253f94
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -323,7 +341,7 @@ l40s-01-member:
     resources:
     - nvidia.com/gpu
 l40s-01-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -413,12 +431,13 @@ l40s-01-prepare:
           keyUrl: https://nvidia.github.io/libnvidia-container/gpgkey
           url: https://nvidia.github.io/libnvidia-container/stable/deb/$(ARCH)/
       version: 1.20.0-1
+    podFirewall: as in cp-1-prepare
     preflight: as in cp-1-prepare
     registries: {}
-    site: {}
+    site: as in cp-1-prepare
     swap: {}
 l40s-01-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets e362d85db101736b
   request:
     authority: '[secret]'
     cluster: '[secret]'

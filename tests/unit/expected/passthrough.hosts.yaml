@@ -44,7 +44,7 @@ cp-1-member:
     plainLabels:
       gpucluster.io/pool: control
       gpucluster.io/role: control-plane
-    prepared: 658bb6cf96119e8e
+    prepared: e9fa7aa2f473fc98
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -55,7 +55,7 @@ cp-1-member:
     resources: []
     retired: []
 cp-1-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.10
@@ -110,19 +110,37 @@ cp-1-prepare:
       name: cp-1
       role: control-plane
       use: ''
+    podFirewall:
+      bridge: cni0
+      nfsPorts:
+      - 2049
+      openNfsServers: []
+      podCidr: 10.244.0.0/16
+      tunnelPorts:
+      - 8472
     preflight:
       cgroupV2: true
       podCidr: 10.244.0.0/16
       serviceCidr: 10.96.0.0/12
     registries: {}
-    site: {}
+    site:
+      aptKeys:
+        docker:
+        - 9DC858229FC7DD38854AE2D88D81803C0EBFCD88
+        kubernetes:
+        - DE15B14486CD377B9E876E1A234654DA9A296436
+        nvidia-driver:
+        - 02182E60104FCDC26EAE1B8597A5D4CB8793F200
+        - EB693B3035CD5710E231E123A4B469963BF863CC
+        nvidia-toolkit:
+        - C95B321B61E88C1809C4F759DDCAE044F796ECB0
     snapshots:
       everySeconds: 21600
       folder: /var/backups/gpucluster
       keep: 12
     swap: {}
 cp-1-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets 0a8961e6b77c62dd
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -135,7 +153,6 @@ cp-1-secrets:
       etcd-ca.key: '[secret]'
       front-proxy-ca.crt: '[secret]'
       front-proxy-ca.key: '[secret]'
-      join-token: '[secret]'
       not-before: '[secret]'
       sa.key: '[secret]'
       sa.pub: '[secret]'
@@ -159,7 +176,7 @@ cp-2-member:
     - 192.0.2.11
     - 192.0.2.13
     plainLabels: as in cp-1-member
-    prepared: 9ea8d776bd0c8e2f
+    prepared: d641a09920528992
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -170,7 +187,7 @@ cp-2-member:
     resources: []
     retired: []
 cp-2-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.10
@@ -209,13 +226,14 @@ cp-2-prepare:
       name: cp-2
       role: control-plane
       use: ''
+    podFirewall: as in cp-1-prepare
     preflight: as in cp-1-prepare
     registries: {}
-    site: {}
+    site: as in cp-1-prepare
     snapshots: as in cp-1-prepare
     swap: {}
 cp-2-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets 71bd847ff7352d90
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -240,7 +258,7 @@ cp-3-member:
     - 192.0.2.11
     - 192.0.2.12
     plainLabels: as in cp-1-member
-    prepared: 4990b4f95038ba6c
+    prepared: 6dc843efba847868
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -251,7 +269,7 @@ cp-3-member:
     resources: []
     retired: []
 cp-3-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.10
@@ -290,13 +308,14 @@ cp-3-prepare:
       name: cp-3
       role: control-plane
       use: ''
+    podFirewall: as in cp-1-prepare
     preflight: as in cp-1-prepare
     registries: {}
-    site: {}
+    site: as in cp-1-prepare
     snapshots: as in cp-1-prepare
     swap: {}
 cp-3-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets ab02c5d555856d78
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -322,7 +341,7 @@ h100-01-member:
     plainLabels:
       gpucluster.io/pool: h100
       gpucluster.io/role: worker
-    prepared: 01b532c5bcef347b
+    prepared: f07480bb270322dd
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -333,7 +352,7 @@ h100-01-member:
     - nvidia.com/GH100_H100_NVSWITCH
     - nvidia.com/GH100_H100_SXM5_80GB
 h100-01-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.10
@@ -365,9 +384,10 @@ h100-01-prepare:
       name: h100-01
       role: worker
       use: passthrough
+    podFirewall: as in cp-1-prepare
     preflight: as in cp-1-prepare
     registries: {}
-    site: {}
+    site: as in cp-1-prepare
     swap: {}
     vfio:
       devices:
@@ -382,14 +402,13 @@ h100-01-prepare:
         id: 15b3:1021
         key: hostDevices[0]
 h100-01-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets 2d009321e7295c60
   request:
     authority: '[secret]'
     cluster: '[secret]'
     files:
       ca.crt: '[secret]'
       copies.pub: '[secret]'
-      join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
     removals: '[secret]'
@@ -405,7 +424,7 @@ h100-02-member:
       generation: 0
       name: h100-02
     plainLabels: as in h100-01-member
-    prepared: 4433b9e3b920be0c
+    prepared: 8cbc45ebd514f684
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -413,7 +432,7 @@ h100-02-member:
       taints: []
     resources: as in h100-01-member
 h100-02-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.10
@@ -438,13 +457,14 @@ h100-02-prepare:
       name: h100-02
       role: worker
       use: passthrough
+    podFirewall: as in cp-1-prepare
     preflight: as in cp-1-prepare
     registries: {}
-    site: {}
+    site: as in cp-1-prepare
     swap: {}
     vfio: as in h100-01-prepare
 h100-02-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets 1da2215e48d7bf0d
   request:
     authority: '[secret]'
     cluster: '[secret]'

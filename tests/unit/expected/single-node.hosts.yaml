@@ -48,7 +48,7 @@ gpu-1-member:
     plainLabels:
       gpucluster.io/pool: gpu
       gpucluster.io/role: control-plane
-    prepared: 4436dfc5af7ffa2d
+    prepared: dac4f9cdb0833c29
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -58,7 +58,7 @@ gpu-1-member:
     - nvidia.com/gpu
     retired: []
 gpu-1-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -162,19 +162,37 @@ gpu-1-prepare:
           keyUrl: https://nvidia.github.io/libnvidia-container/gpgkey
           url: https://nvidia.github.io/libnvidia-container/stable/deb/$(ARCH)/
       version: 1.20.0-1
+    podFirewall:
+      bridge: cni0
+      nfsPorts:
+      - 2049
+      openNfsServers: []
+      podCidr: 10.244.0.0/16
+      tunnelPorts:
+      - 8472
     preflight:
       cgroupV2: true
       podCidr: 10.244.0.0/16
       serviceCidr: 10.96.0.0/12
     registries: {}
-    site: {}
+    site:
+      aptKeys:
+        docker:
+        - 9DC858229FC7DD38854AE2D88D81803C0EBFCD88
+        kubernetes:
+        - DE15B14486CD377B9E876E1A234654DA9A296436
+        nvidia-driver:
+        - 02182E60104FCDC26EAE1B8597A5D4CB8793F200
+        - EB693B3035CD5710E231E123A4B469963BF863CC
+        nvidia-toolkit:
+        - C95B321B61E88C1809C4F759DDCAE044F796ECB0
     snapshots:
       everySeconds: 21600
       folder: /var/backups/gpucluster
       keep: 12
     swap: {}
 gpu-1-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets a7da006d24e9d340
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -187,7 +205,6 @@ gpu-1-secrets:
       etcd-ca.key: '[secret]'
       front-proxy-ca.crt: '[secret]'
       front-proxy-ca.key: '[secret]'
-      join-token: '[secret]'
       not-before: '[secret]'
       sa.key: '[secret]'
       sa.pub: '[secret]'

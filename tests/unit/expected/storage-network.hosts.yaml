@@ -41,7 +41,7 @@ cp-1-member:
     plainLabels:
       gpucluster.io/pool: control
       gpucluster.io/role: control-plane
-    prepared: aff00bffd84f4f3b
+    prepared: d67b961e8fd7e16b
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -52,7 +52,7 @@ cp-1-member:
     resources: []
     retired: []
 cp-1-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -103,19 +103,38 @@ cp-1-prepare:
       name: cp-1
       role: control-plane
       use: ''
+    podFirewall:
+      bridge: cni0
+      nfsPorts:
+      - 2049
+      openNfsServers: []
+      podCidr: 10.244.0.0/16
+      tunnelPorts:
+      - 4789
+      - 8472
     preflight:
       cgroupV2: true
       podCidr: 10.244.0.0/16
       serviceCidr: 10.96.0.0/12
     registries: {}
-    site: {}
+    site:
+      aptKeys:
+        docker:
+        - 9DC858229FC7DD38854AE2D88D81803C0EBFCD88
+        kubernetes:
+        - DE15B14486CD377B9E876E1A234654DA9A296436
+        nvidia-driver:
+        - 02182E60104FCDC26EAE1B8597A5D4CB8793F200
+        - EB693B3035CD5710E231E123A4B469963BF863CC
+        nvidia-toolkit:
+        - C95B321B61E88C1809C4F759DDCAE044F796ECB0
     snapshots:
       everySeconds: 21600
       folder: /var/backups/gpucluster
       keep: 12
     swap: {}
 cp-1-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets de87facaca16ff58
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -128,7 +147,6 @@ cp-1-secrets:
       etcd-ca.key: '[secret]'
       front-proxy-ca.crt: '[secret]'
       front-proxy-ca.key: '[secret]'
-      join-token: '[secret]'
       not-before: '[secret]'
       sa.key: '[secret]'
       sa.pub: '[secret]'
@@ -155,7 +173,7 @@ l40s-01-member:
     plainLabels:
       gpucluster.io/pool: inference
       gpucluster.io/role: worker
-    prepared: 11d687e63eebccce
+    prepared: 3523e2cdb5d828bb
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -164,7 +182,7 @@ l40s-01-member:
     resources:
     - nvidia.com/gpu
 l40s-01-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -259,19 +277,19 @@ l40s-01-prepare:
         peers:
         - 192.0.2.32
         vxlan: 100
+    podFirewall: as in cp-1-prepare
     preflight: as in cp-1-prepare
     registries: {}
-    site: {}
+    site: as in cp-1-prepare
     swap: {}
 l40s-01-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets 3478b6a0cef5b30f
   request:
     authority: '[secret]'
     cluster: '[secret]'
     files:
       ca.crt: '[secret]'
       copies.pub: '[secret]'
-      join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
     removals: '[secret]'
@@ -292,7 +310,7 @@ l40s-02-member:
       generation: 0
       name: l40s-02
     plainLabels: as in l40s-01-member
-    prepared: 1a0b2cefb89b91e0
+    prepared: fd71bf8e1dafb380
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -301,7 +319,7 @@ l40s-02-member:
     resources:
     - nvidia.com/gpu
 l40s-02-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -340,12 +358,13 @@ l40s-02-prepare:
         peers:
         - 192.0.2.31
         vxlan: 100
+    podFirewall: as in cp-1-prepare
     preflight: as in cp-1-prepare
     registries: {}
-    site: {}
+    site: as in cp-1-prepare
     swap: {}
 l40s-02-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets 5b4e4973b9484146
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -371,7 +390,7 @@ nas-1-member:
     plainLabels:
       gpucluster.io/pool: nas
       gpucluster.io/role: storage
-    prepared: cb89bd787665fcca
+    prepared: 1e4256af155f979d
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -382,7 +401,7 @@ nas-1-member:
         value: storage
     resources: []
 nas-1-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -432,9 +451,10 @@ nas-1-prepare:
       name: nas-1
       role: storage
       use: ''
+    podFirewall: as in cp-1-prepare
     preflight: as in cp-1-prepare
     registries: {}
-    site: {}
+    site: as in cp-1-prepare
     swap: {}
     zfs:
       disks:
@@ -444,7 +464,7 @@ nas-1-prepare:
       pool: tank
       wipe: []
 nas-1-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets f29a324be8f4a5bc
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -452,7 +472,6 @@ nas-1-secrets:
       ca.crt: '[secret]'
       copies.pub: '[secret]'
       csi.pub: '[secret]'
-      join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
     removals: '[secret]'

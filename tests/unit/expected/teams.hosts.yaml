@@ -82,7 +82,7 @@ cp-1-member:
     plainLabels:
       gpucluster.io/pool: control
       gpucluster.io/role: control-plane
-    prepared: 6cd5a578b46ce058
+    prepared: 2e0ede89c5f3e84a
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -93,7 +93,7 @@ cp-1-member:
     resources: []
     retired: []
 cp-1-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -143,19 +143,37 @@ cp-1-prepare:
       name: cp-1
       role: control-plane
       use: ''
+    podFirewall:
+      bridge: cni0
+      nfsPorts:
+      - 2049
+      openNfsServers: []
+      podCidr: 10.244.0.0/16
+      tunnelPorts:
+      - 8472
     preflight:
       cgroupV2: true
       podCidr: 10.244.0.0/16
       serviceCidr: 10.96.0.0/12
     registries: {}
-    site: {}
+    site:
+      aptKeys:
+        docker:
+        - 9DC858229FC7DD38854AE2D88D81803C0EBFCD88
+        kubernetes:
+        - DE15B14486CD377B9E876E1A234654DA9A296436
+        nvidia-driver:
+        - 02182E60104FCDC26EAE1B8597A5D4CB8793F200
+        - EB693B3035CD5710E231E123A4B469963BF863CC
+        nvidia-toolkit:
+        - C95B321B61E88C1809C4F759DDCAE044F796ECB0
     snapshots:
       everySeconds: 21600
       folder: /var/backups/gpucluster
       keep: 12
     swap: {}
 cp-1-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets c5ab59a60e30bcc3
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -168,7 +186,6 @@ cp-1-secrets:
       etcd-ca.key: '[secret]'
       front-proxy-ca.crt: '[secret]'
       front-proxy-ca.key: '[secret]'
-      join-token: '[secret]'
       not-before: '[secret]'
       sa.key: '[secret]'
       sa.pub: '[secret]'
@@ -195,7 +212,7 @@ h100-01-member:
     plainLabels:
       gpucluster.io/pool: whole
       gpucluster.io/role: worker
-    prepared: b69ad2e307add6ff
+    prepared: b3e933040e0e623d
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -204,7 +221,7 @@ h100-01-member:
     resources:
     - nvidia.com/gpu
 h100-01-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -293,19 +310,19 @@ h100-01-prepare:
           keyUrl: https://nvidia.github.io/libnvidia-container/gpgkey
           url: https://nvidia.github.io/libnvidia-container/stable/deb/$(ARCH)/
       version: 1.20.0-1
+    podFirewall: as in cp-1-prepare
     preflight: as in cp-1-prepare
     registries: {}
-    site: {}
+    site: as in cp-1-prepare
     swap: {}
 h100-01-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets 42c8fd73a514e2bd
   request:
     authority: '[secret]'
     cluster: '[secret]'
     files:
       ca.crt: '[secret]'
       copies.pub: '[secret]'
-      join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
     removals: '[secret]'
@@ -330,7 +347,7 @@ l40s-01-member:
     plainLabels:
       gpucluster.io/pool: shared
       gpucluster.io/role: worker
-    prepared: bc9ec0170bbd5514
+    prepared: ecd988a1a52f8f97
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -339,7 +356,7 @@ l40s-01-member:
     resources:
     - nvidia.com/gpu
 l40s-01-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -395,12 +412,13 @@ l40s-01-prepare:
     nvidiaRuntime:
       cards: granted
     nvidiaToolkit: as in h100-01-prepare
+    podFirewall: as in cp-1-prepare
     preflight: as in cp-1-prepare
     registries: {}
-    site: {}
+    site: as in cp-1-prepare
     swap: {}
 l40s-01-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets 1c26fb747e8a1a3e
   request:
     authority: '[secret]'
     cluster: '[secret]'

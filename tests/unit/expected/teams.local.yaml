@@ -21,7 +21,7 @@ cp-1-leave:
 edit:
   create: echo "$(date +%s) $$"
   request:
-    settings: a5d38337a8d09f88
+    settings: 239f03492e9c9e72
 h100-01-leave:
   delete: leave
   interpreter: as in cp-1-leave
@@ -62,9 +62,9 @@ l40s-01-leave:
 labels:
   create: labels
   interpreter: as in cp-1-leave
+  GPUCLUSTER_EDIT: '...'
   GPUCLUSTER_SECRETS:
   - kubeconfig
-  GPUCLUSTER_EDIT: '...'
   request:
     cp-1:
       generation: 0
@@ -97,10 +97,10 @@ labels:
 roster:
   create: roster
   interpreter: as in cp-1-leave
+  GPUCLUSTER_EDIT: '...'
   GPUCLUSTER_SECRETS:
   - keys
   - kubeconfig
-  GPUCLUSTER_EDIT: '...'
   request:
     drainSeconds: 1800
     evictJobs: false
@@ -151,9 +151,9 @@ teardown:
 verify:
   create: verify
   interpreter: as in cp-1-leave
+  GPUCLUSTER_EDIT: '...'
   GPUCLUSTER_SECRETS:
   - kubeconfig
-  GPUCLUSTER_EDIT: '...'
   request:
     classes: []
     lookup:

@@ -41,7 +41,7 @@ cp-1-member:
     plainLabels:
       gpucluster.io/pool: control
       gpucluster.io/role: control-plane
-    prepared: 6cd5a578b46ce058
+    prepared: 2e0ede89c5f3e84a
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -52,7 +52,7 @@ cp-1-member:
     resources: []
     retired: []
 cp-1-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -102,19 +102,37 @@ cp-1-prepare:
       name: cp-1
       role: control-plane
       use: ''
+    podFirewall:
+      bridge: cni0
+      nfsPorts:
+      - 2049
+      openNfsServers: []
+      podCidr: 10.244.0.0/16
+      tunnelPorts:
+      - 8472
     preflight:
       cgroupV2: true
       podCidr: 10.244.0.0/16
       serviceCidr: 10.96.0.0/12
     registries: {}
-    site: {}
+    site:
+      aptKeys:
+        docker:
+        - 9DC858229FC7DD38854AE2D88D81803C0EBFCD88
+        kubernetes:
+        - DE15B14486CD377B9E876E1A234654DA9A296436
+        nvidia-driver:
+        - 02182E60104FCDC26EAE1B8597A5D4CB8793F200
+        - EB693B3035CD5710E231E123A4B469963BF863CC
+        nvidia-toolkit:
+        - C95B321B61E88C1809C4F759DDCAE044F796ECB0
     snapshots:
       everySeconds: 21600
       folder: /var/backups/gpucluster
       keep: 12
     swap: {}
 cp-1-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets f8b5773e070de468
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -127,7 +145,6 @@ cp-1-secrets:
       etcd-ca.key: '[secret]'
       front-proxy-ca.crt: '[secret]'
       front-proxy-ca.key: '[secret]'
-      join-token: '[secret]'
       not-before: '[secret]'
       sa.key: '[secret]'
       sa.pub: '[secret]'
@@ -153,7 +170,7 @@ l40s-01-member:
     plainLabels:
       gpucluster.io/pool: l40s
       gpucluster.io/role: worker
-    prepared: db68db49b08bdd40
+    prepared: 889907b0b70ee6aa
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -162,7 +179,7 @@ l40s-01-member:
     resources:
     - nvidia.com/NVIDIA_L40S-24Q
 l40s-01-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -194,9 +211,10 @@ l40s-01-prepare:
       name: l40s-01
       role: worker
       use: vgpu (L40S-24Q)
+    podFirewall: as in cp-1-prepare
     preflight: as in cp-1-prepare
     registries: {}
-    site: {}
+    site: as in cp-1-prepare
     swap: {}
     vgpu:
       cards:
@@ -214,14 +232,13 @@ l40s-01-prepare:
         key: gpu
       image: registry.example.com/nvidia/vgpu-manager:580.126.08
 l40s-01-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets 2396834eb0b4b1e5
   request:
     authority: '[secret]'
     cluster: '[secret]'
     files:
       ca.crt: '[secret]'
       copies.pub: '[secret]'
-      join-token: '[secret]'
       not-before: '[secret]'
     node: '[secret]'
     removals: '[secret]'
@@ -237,7 +254,7 @@ l40s-02-member:
       generation: 0
       name: l40s-02
     plainLabels: as in l40s-01-member
-    prepared: b9c6199e9977d3e3
+    prepared: a6911096a2f7363e
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -246,7 +263,7 @@ l40s-02-member:
     resources:
     - nvidia.com/NVIDIA_L40S-24Q
 l40s-02-prepare:
-  create: python3 AGENT prepare
+  create: python3 AGENT prepare 12ae32cb1ec02d01
   request:
     api:
       address: 192.0.2.11
@@ -271,14 +288,15 @@ l40s-02-prepare:
       name: l40s-02
       role: worker
       use: vgpu (L40S-24Q)
+    podFirewall: as in cp-1-prepare
     preflight: as in cp-1-prepare
     registries: {}
-    site: {}
+    site: as in cp-1-prepare
     swap: {}
     vgpu: as in l40s-01-prepare
     vgpuManager: as in l40s-01-prepare
 l40s-02-secrets:
-  create: python3 AGENT secrets
+  create: python3 AGENT secrets 252f83e077a8d3ba
   request:
     authority: '[secret]'
     cluster: '[secret]'
