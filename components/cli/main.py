@@ -14,6 +14,7 @@ from .kubeconfig import kubeconfig
 from .plan import plan
 from .restore import restore
 from .status import status
+from .take_edit import take_edit
 from .trust import trust
 from .tunnel import tunnel
 from .validate import validate
@@ -30,6 +31,7 @@ app = typer.Typer(
 app.command()(discover)
 app.command("import")(import_gshare)
 app.command()(trust)
+app.command()(take_edit)
 for command in (validate, check, plan, verify, status, kubeconfig, tunnel, bundle, backup, restore, adopt):
     app.command()(command)
 

@@ -5,13 +5,13 @@ import contextvars
 import threading
 import time
 import uuid
+from importlib.metadata import version
 
 import grpc
 import pulumi
 from google.protobuf.struct_pb2 import Struct
 from pulumi.runtime.proto import resource_pb2
 from pulumi.runtime.settings import get_monitor
-from pulumi_command._utilities import get_version
 
 from ..agent.errors import Refusal
 from ..agent.heartbeat import ANNOTATION, CANCELLED
@@ -79,7 +79,7 @@ def engine_has_stopped() -> bool:
     assert monitor, "hooks run only under an engine"
     arguments.update({"command": "exit 0"})
     request = resource_pb2.ResourceInvokeRequest(
-        tok="command:local:run", args=arguments, version=get_version()
+        tok="command:local:run", args=arguments, version=version("pulumi-command")
     )
     try:
         monitor.Invoke(request, timeout=10)

@@ -9,47 +9,15 @@ from .preview import differences
 _NOTHING: tuple[str, ...] = ()
 _RESTART, _DRAIN = (RESTART,), (RESTART, DRAIN)
 
+_HARMLESS = """
+    api certificates checkpointing cluster copies csiAccount fixed holder keepalived kernel metrics nfsClient
+    nfsExports nvidiaCards nvidiaDevices nvidiaRuntime openVswitch podFirewall preflight registries site
+    snapshots swap zfs node.address node.held node.mayReboot kubernetes.repository nvidiaDriver.repositories
+    nvidiaFabric.repositories nvidiaToolkit.repositories
+"""
 # The longest key that matches counts. One that is missing costs everything.
 COSTS: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(
-        (
-            *(
-                "api",
-                "certificates",
-                "checkpointing",
-                "cluster",
-                "csiAccount",
-                "fixed",
-                "keepalived",
-                "kernel",
-            ),
-            *(
-                "metrics",
-                "nfsClient",
-                "nfsExports",
-                "nvidiaCards",
-                "nvidiaDevices",
-                "openVswitch",
-                "podFirewall",
-                "preflight",
-            ),
-            *(
-                "registries",
-                "site",
-                "snapshots",
-                "copies",
-                "holder",
-                "swap",
-                "zfs",
-                "node.mayReboot",
-                "node.address",
-                "node.held",
-            ),
-            *("kubernetes.repository", "nvidiaToolkit.repositories"),
-            *("nvidiaDriver.repositories", "nvidiaFabric.repositories"),
-        ),
-        _NOTHING,
-    ),
+    **dict.fromkeys(_HARMLESS.split(), _NOTHING),
     **dict.fromkeys(("containerd", "kubelet", "nvidiaToolkit", "rdma"), _RESTART),
     **dict.fromkeys(("containerd.version", "containerd.package", "kubernetes", "nvidiaFabric"), _DRAIN),
     **dict.fromkeys(

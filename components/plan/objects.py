@@ -1,5 +1,6 @@
 """What a preview means for add-ons, and for the other objects in the cluster."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ from .traffic import policy_item
 _RUN_PODS = ("Deployment", "DaemonSet", "KubeVirt", "CDI")
 # These may hold credentials that nobody marked, or whole scripts.
 _KEYS_ONLY = ("Secret", "ConfigMap")
+_DOWNLOADED = re.compile(r".*/downloads/(?P<chart>.+?)-(?P<version>v?\d.*)-(?P<checksum>[0-9a-f]{12})\.tgz")
 
 
 def add_object(plan: Plan, step: Step) -> None:
@@ -59,6 +61,8 @@ def _release(plan: Plan, step: Step) -> None:
 
 
 def _source(inputs: Mapping[str, Any]) -> dict[str, Any]:
+    if downloaded := _DOWNLOADED.fullmatch(str(inputs.get("chart"))):
+        return downloaded.groupdict()
     source = {key: inputs.get(key) for key in ("chart", "version")}
     source["repository"] = (inputs.get("repositoryOpts") or {}).get("repo")
     return {key: value for key, value in source.items() if value}

@@ -5,7 +5,8 @@ from unittest.mock import Mock
 import pytest
 
 from components.config.host_keys import known_hosts as operators_file
-from components.kube import feature, releases, updates
+from components.kube import feature, releases, sources, updates
+from components.kube.downloads import is_remote
 from components.nodes import outset
 from components.nodes.survey import Survey
 
@@ -45,7 +46,13 @@ def known_hosts(tmp_path_factory, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_chart_downloads(monkeypatch):
     """The mock engine reads no chart."""
-    monkeypatch.setattr(feature, "chart_path", lambda _, pin: f"./charts/{pin.name}-{pin.version}.tgz")
+
+    def chart_path(stack, pin):
+        if is_remote(pin):
+            return f"./downloads/{pin.name}-{pin.version}-{'0' * 12}.tgz"
+        return sources.chart_path(stack, pin)
+
+    monkeypatch.setattr(feature, "chart_path", chart_path)
 
 
 @pytest.fixture

@@ -73,6 +73,7 @@ def test_a_destroy_meets_protection_before_any_add_on_even_if_no_worker_joined()
     assert engine.options["protection"].protect
     assert engine.waits_for("protection") == {
         "monitoring",
+        "add-on-policies",
         *("pod-network", "workloads", "local-path", "container-gpus", "virtual-machines"),
     }
 

@@ -31,7 +31,7 @@ def send(host: Host, spec: Spec) -> None:
     sender, before = _Sender(host, spec), last_outcome(host)
     if not sender.files:
         return
-    outcome = before | {"errors": {}}
+    outcome: dict[str, Any] = before | {"errors": {}}
     if spec["copies"]["toHost"]:
         try:
             outcome["holders"] = sender.to_holder(before["holders"])

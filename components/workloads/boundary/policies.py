@@ -29,7 +29,7 @@ def policies(stack: Stack) -> list[Policy]:
     return [*always, NET_ADMIN] if has_gateway else always
 
 
-def namespace_metadata(stack: Stack, name: str) -> dict[str, Any]:
+def namespace_metadata(stack: Stack, name: str) -> Any:
     """What a team is given stands on its namespace, which it cannot edit and which keeps it after removal."""
     settings = stack.namespaces[name]
     labels = settings.labels | {TEAM_LABEL: name, POD_SECURITY_LABEL: pod_security(stack, name)}

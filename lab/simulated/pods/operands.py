@@ -48,7 +48,7 @@ def node_labels(spec: Object, labels: dict[str, str]) -> dict[str, str | None]:
 
 def _operand(spec: Object, name: str, key: str, label: str, mounts: dict[str, str], **env: object) -> Object:
     settings = spec[key]
-    container = {
+    container: Object = {
         "name": f"{name.removesuffix('-daemonset')}-ctr",
         "image": f"{settings['repository']}/{settings['image']}:{settings['version']}",
         "command": [label],

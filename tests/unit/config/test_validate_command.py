@@ -22,7 +22,7 @@ def test_a_valid_file_is_summed_up_with_its_warnings(tmp_path):
     result = run(path)
     assert result.exit_code == 0
     assert result.stdout == f"{path} is valid: Kubernetes 1.35.1, 1 node, 1 control plane, 0 GPUs.\n"
-    assert result.stderr.startswith(f"warning: {path}: no host key is pinned for cp-1")
+    assert result.stderr.startswith(f"warning: {path}: no host key is pinned for n1")
 
 
 def test_errors_as_text_and_as_json(tmp_path):

@@ -3,7 +3,7 @@ import json
 import re
 from datetime import datetime, timezone
 from types import SimpleNamespace
-from unittest.mock import AsyncMock, Mock
+from unittest.mock import AsyncMock, MagicMock, Mock
 
 import pytest
 
@@ -29,7 +29,7 @@ class Run:
         monkeypatch.setattr(ssh, "run_agent", run_agent)
         monkeypatch.setattr(tokens, "ApiClient", lambda *_, **__: api)
         as_it_is = {kind: lambda _, callback: callback for kind in ("ResourceHook", "ErrorHook")}
-        monkeypatch.setattr(hooks, "pulumi", Mock(ResourceHookBinding=dict, **as_it_is))
+        monkeypatch.setattr(hooks, "pulumi", MagicMock(ResourceHookBinding=dict, **as_it_is))
         monkeypatch.setattr(hooks, "asyncio", SimpleNamespace(sleep=AsyncMock()))
         stack = SimpleNamespace(nodes=[SimpleNamespace(name="w-1", login=None)])
         joins, beats = JoinTokens(stack, "prod", AsyncMock()), Mock(start_for=AsyncMock())
@@ -40,6 +40,7 @@ class Run:
 
     def at(self, moment, *errors):
         args = Mock(new_inputs=self._inputs, new_outputs={}, errors=errors)
+        args.name = "w-1-member"
         for hook in self._hooks[moment]:
             asyncio.run(hook(args))
         return list(self.valid.values())

@@ -63,7 +63,7 @@ def test_a_new_worker_and_its_key_are_taken_and_the_program_is_not(repository):
 
     result = take(repository.propose({FILE: NEW_WORKER, PINS: keys, "__main__.py": "", "@all.md": ""}))
 
-    assert result.exit_code == 0
+    assert result.exit_code == 0, result.output
     assert result.stdout == "This plan leaves out the changes to `@all.md` and `__main__.py`.\n\n"
     assert repository.git("status", "--porcelain").split() == ["M", PINS, "M", FILE]
     assert "w-0" in load_file(repository.folder / FILE).stack.pools["cpu"].nodes

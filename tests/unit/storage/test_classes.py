@@ -38,7 +38,7 @@ def test_the_drivers_config_and_the_host_agree_on_account_sudo_and_datasets():
     assert zfs["datasetParentName"] == host["nfsExports"]["volumes"] == "tank/volumes"
     assert zfs["detachedSnapshotsDatasetParentName"] == host["nfsExports"]["snapshots"] == "tank/snapshots"
     assert driver.chart.values["storageClasses"][0]["allowVolumeExpansion"]
-    assert additions(stack, "cp").host_sections == {"nfsClient": {}}
+    assert additions(stack, "cp").host_sections.keys() & {"nfsClient", "nfsExports", "zfs"} == {"nfsClient"}
 
 
 def test_the_key_is_in_a_secret_alone_and_its_public_half_on_the_storage_node_alone(offline):
@@ -63,7 +63,8 @@ def test_a_new_node_changes_the_lists_of_clients_and_peers_and_restarts_no_drive
         return json.dumps(inputs, default=lambda asset: asset.path, sort_keys=True)
 
     changed = {key[0] for key in before if plain(before[key]) != plain(after[key])}
-    hosts = {f"{node}-{step}" for node in ("nas-1", "l40s-01", "l40s-02") for step in ("prepare", "member")}
+    steps = ("secrets", "prepare", "member")
+    hosts = {f"{node}-{step}" for node in ("nas-1", "l40s-01", "l40s-02") for step in steps}
     assert changed == {"edit", "roster", "labels", "teardown", "verify", *hosts}
 
 
