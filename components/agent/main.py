@@ -17,6 +17,7 @@ from . import (
     inspection,
     join_token,
     ownership,
+    pod_ports,
     restore,
     rollback,
     snapshots,
@@ -128,6 +129,9 @@ def main(argv: Sequence[str]) -> int:
             return 0
         if action == "job":
             _run_job(host, argv[2])
+            return 0
+        if action == "pod-ports":
+            pod_ports.follow(Host(), argv[2])
             return 0
         request = json.loads(sys.stdin.buffer.read())
         node = request["node"]

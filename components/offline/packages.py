@@ -36,6 +36,7 @@ def packages(stack: Stack) -> dict[str, list[str]]:
 def _of_host(spec: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     plain = [name for section, names in _BY_SECTION.items() if section in spec for name in names]
     plain += ["ca-certificates"] * ("caBundle" in spec["site"])
+    plain += ["nftables"] * ("bridge" in spec["podFirewall"])
     if package := spec["containerd"].get("package"):
         plain += [
             package,

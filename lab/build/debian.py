@@ -18,7 +18,7 @@ INSTALLED = """
 # Libraries of the packages that hosts install later, which would only make each install slow.
 LIBRARIES = """
     libglib2.0-0t64 libnftnl11 libnl-3-200 libnl-genl-3-200 libsnmp40t64 libip4tc2 libip6tc2
-    libnetfilter-conntrack3 libnfnetlink0 libgcrypt20 libassuan9 libksba8 libnpth0t64 libkmod2
+    libnetfilter-conntrack3 libnfnetlink0 libgcrypt20 libassuan9 libksba8 libnpth0t64 libkmod2 libnftables1
 """
 DPKG_OPTIONS = ["force-unsafe-io", "path-exclude=/usr/share/man/*", "path-exclude=/usr/share/locale/*"]
 # Each host makes its own identity, and kernel settings are the machine's.

@@ -49,9 +49,11 @@ def is_answered(namespace, source, protocol, address, port):
         client.bind((source, 0))
         client.settimeout(PATIENCE)
         try:
-            client.connect((address, port))
             if protocol == "udp":
-                client.send(b"?")
+                client.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+                client.sendto(b"?", (address, port))
+            else:
+                client.connect((address, port))
             return client.recv(1) == b"!"
         except TimeoutError:
             return False

@@ -18,6 +18,8 @@ PACKETS = Path(__file__).with_name("packets.py")
 KUBERNETES = "1.34.3"
 PODS, HERE, THERE = "10.244.0.0/16", "10.244.1.", "10.244.2."
 OTHER_NODE, FORGED = f"{THERE}0", "198.51.100.9"
+AS_THE_NODE, EVERYONE = f"{HERE}0", f"{HERE}255"
+UDP_PORTS = (8472, 5353)
 POD_PORTS = (80, 2049, 9395)
 ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 BRIDGE = f"""
@@ -32,14 +34,19 @@ iptables -t nat -A POSTROUTING -s {PODS} ! -d {PODS} ! -o cni0 -j MASQUERADE
 """
 POD = """
 ip netns add {name}
-ip link add {name} master cni0 up type veth peer name eth0 netns {name}
+ip link add {name} master cni0 up type veth peer name eth0 address {mac} netns {name}
 printf '%s\\n' 'address add {address}/24 dev eth0' 'link set eth0 up' 'route add default via {gateway}' |
     ip -n {name} -batch -
+mkdir -p /var/lib/cni/results
+echo '{result}' > /var/lib/cni/results/{name}
 """
 
 
 class PodNetwork(ExitStack):
-    """`pods` has each pod's namespace and address, by name. The first one also has a forged address."""
+    """`pods` has each pod's namespace and address, by name.
+
+    The first one also has forged addresses, and puts a VLAN tag on what it sends to the third.
+    """
 
     def __init__(self, host, pods):
         super().__init__()
@@ -59,16 +66,28 @@ class PodNetwork(ExitStack):
 
     def make_pods(self):
         """On the host, where a boot ends them."""
-        script = BRIDGE + "".join(
-            POD.format(name=name, address=self.pods[name][1], gateway=f"{HERE}1") for name in self.local
-        )
+        script = BRIDGE + "".join(map(self._pod_script, self.local))
+        first, second, third = self.local[:3]
         ports = [[name, "tcp", port] for name in self.local for port in POD_PORTS]
-        ports += [["", "tcp", 80], ["", "tcp", 2049], ["", "udp", 8472]]
+        ports += [["", "tcp", 80], ["", "tcp", 2049], ["", "udp", 8472], [second, "udp", 5353]]
         self.host.run(f"""{script}
-            ip -n {self.local[0]} address add {FORGED} dev eth0
+            ip -n {first} address add {FORGED} dev eth0
+            ip -n {first} address add {AS_THE_NODE} dev eth0
+            ip -n {first} link add link eth0 name tagged up type vlan id 0
+            ip -n {first} route add {self.pods[third][1]} dev tagged
+            ip -n {first} neighbour add {self.pods[third][1]} dev tagged lladdr {self._mac(third)}
             systemd-run python3 /root/packets.py serve '{json.dumps(ports)}'
             until grep -qi ':{8472:04x} ' /proc/net/udp; do sleep 1; done
         """)
+
+    def _pod_script(self, name):
+        address, mac = self.pods[name][1], self._mac(name)
+        links = [{"name": "cni0"}, {"name": name}, {"name": "eth0", "mac": mac}]
+        result = {"result": {"interfaces": links, "ips": [{"address": f"{address}/24", "interface": 2}]}}
+        return POD.format(name=name, address=address, gateway=f"{HERE}1", mac=mac, result=json.dumps(result))
+
+    def _mac(self, name):
+        return f"02:00:00:00:01:{self.local.index(name):02}"
 
     def start_policy_controller(self, arguments):
         authority = (self.host.work_dir / "apiserver.crt").read_text()
@@ -91,7 +110,7 @@ class PodNetwork(ExitStack):
 
     def answered(self, cases):
         """Each case is a sender, a receiver, and a port. An end is a pod, `node`, or an address."""
-        inside = [case for case in cases if case[0] in (*self.local, "node", FORGED)]
+        inside = [case for case in cases if case[0] in (*self.local, "node", FORGED, AS_THE_NODE)]
         outside = [case for case in cases if case not in inside]
         found = json.loads(self.host.run(f"python3 /root/packets.py send '{self._packets(inside)}'"))
         found += json.loads(self._beside(sys.executable, PACKETS, "send", self._packets(outside)))
@@ -99,13 +118,13 @@ class PodNetwork(ExitStack):
 
     def _packets(self, cases):
         addresses = {name: address for name, (_, address) in self.pods.items()}
-        namespaces = {name: name for name in self.local} | {FORGED: self.local[0]}
+        namespaces = {name: name for name in self.local} | dict.fromkeys((FORGED, AS_THE_NODE), self.local[0])
         return json.dumps(
             [
                 [
                     namespaces.get(sender, ""),
                     (addresses | {"node": ""}).get(sender, sender),
-                    "udp" if port == 8472 else "tcp",
+                    "udp" if port in UDP_PORTS else "tcp",
                     (addresses | {"node": ADDRESS}).get(receiver, receiver),
                     port,
                 ]

@@ -13,7 +13,7 @@ from lab.emulated.disk import CLIENT_ADDRESS as LAN
 from lab.emulated.server import policy_system
 
 from .emulated import Project
-from .pod_network import FORGED, HERE, OTHER_NODE, THERE, PodNetwork
+from .pod_network import AS_THE_NODE, EVERYONE, FORGED, HERE, OTHER_NODE, THERE, PodNetwork
 from .stories import STORY
 
 pytestmark = [*STORY, pytest.mark.long]
@@ -66,6 +66,9 @@ BY_THE_HOST = {
     ("red", LAN, 8472): False,
     ("red", "node", 8472): False,
     (FORGED, "red", 80): False,
+    (AS_THE_NODE, "red", 80): False,
+    ("blue", EVERYONE, 5353): False,
+    ("blue", "red-2", 80): False,  # With a VLAN tag.
     ("red", LAN, 80): True,
     ("red", "node", 80): True,
     ("red-2", "red", 2049): True,

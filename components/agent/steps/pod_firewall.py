@@ -7,7 +7,7 @@ host's own traffic, such as the kubelet's mounts, comes from no pod's address an
 from collections.abc import Iterator
 from functools import partial
 
-from .. import apt, units
+from .. import apt, pod_ports, units
 from ..host import Host
 from ..record import digest
 from ..step import Change, Finding, Spec, Step
@@ -26,6 +26,20 @@ ExecStart={units.agent_command("boot", "podFirewall")}
 """
 _TIMER = f"{_HEAD}\n[Timer]\nOnActiveSec=5min\nOnUnitActiveSec=5min\n"
 _UNITS = {f"{_NAME}.service": (_SERVICE, "multi-user.target"), f"{_NAME}.timer": (_TIMER, "timers.target")}
+_PORTS = "gpucluster-pod-ports.service"
+
+
+def _ports_service(bridge: str) -> str:
+    return f"""[Unit]
+Description=Hold each pod to its own address
+After=nftables.service
+Before=kubelet.service
+
+[Service]
+ExecStart={units.agent_command("pod-ports", bridge)}
+Restart=always
+RestartSec=2
+"""
 
 
 def rules(settings: Spec) -> dict[str, list[str]]:
@@ -34,6 +48,8 @@ def rules(settings: Spec) -> dict[str, list[str]]:
     ipv4 = ["-m conntrack --ctstate RELATED,ESTABLISHED -j RETURN"]
     if bridge:
         ipv4.append(f"-i {bridge} ! -s {pods} -j DROP")  # Policies admit addresses outside the pod range.
+        # Policies see only what is sent to a pod's own address.
+        ipv4 += [f"-i {bridge} -m addrtype --dst-type {kind} -j DROP" for kind in ("BROADCAST", "MULTICAST")]
     ipv4 += [f"! -s {pods} -j RETURN", f"-d {pods} -m addrtype ! --dst-type LOCAL -j RETURN"]
     ipv4 += [f"-p udp --dport {port} -j DROP" for port in settings["tunnelPorts"]]
     ipv4 += [f"-d {server} -j RETURN" for server in settings["openNfsServers"]]
@@ -67,14 +83,24 @@ class PodFirewall(Step):
             if text := restore_text(chain, _listing(host, program)):
                 load = partial(host.run, f"{program}-restore", "--wait", "--noflush", stdin=text)
                 yield Change(f"load the {program} chain {CHAIN}", load)
-        for name, (content, target) in _UNITS.items():
+        wanted = dict(_UNITS)
+        if bridge := self.settings.get("bridge"):
+            if not host.has_program("nft"):
+                yield from apt.packages(host, ["nftables"])
+            wanted[_PORTS] = (_ports_service(bridge), "multi-user.target")
+        for name, (content, target) in wanted.items():
             yield from units.unit(self, name, content)
             if not host.path(_link(name, target)).is_symlink():
                 yield Change(f"enable {name}", partial(self._enable, name, target))
 
+    def verify(self) -> None:
+        if bridge := self.settings.get("bridge"):  # Else the service would fail unseen.
+            rules = pod_ports.ruleset(pod_ports.ports_of(self.host, bridge))
+            self.host.run("nft", "--check", "--file", "-", stdin=rules)
+
     def _enable(self, name: str, target: str) -> None:
         """`systemctl enable` would reload systemd, which can take the GPUs from running containers."""
-        if name.endswith(".timer"):
+        if name.endswith(".timer") or name == _PORTS:
             self.host.run("systemctl", "start", name)
         link = self.host.path(_link(name, target))
         link.parent.mkdir(parents=True, exist_ok=True)
@@ -82,8 +108,9 @@ class PodFirewall(Step):
 
     @classmethod
     def undo(cls, host: Host) -> None:
-        for name in reversed(_UNITS):
+        for name in (_PORTS, *reversed(_UNITS)):
             units.remove_unit(host, name)
+        host.attempt("nft", f"delete table {pod_ports.TABLE}")
         for program in ("iptables", "ip6tables"):
             present = _listing(host, program)
             if f"-N {CHAIN}" in present:

@@ -7,7 +7,7 @@ from typing import Any
 from ...agent.api import readiness
 from ...agent.pods import count
 from ...kube.client import ApiClient, is_ready
-from . import Request, TaskFailed
+from . import Request, TaskFailed, flannel
 from .probes import holds_within, look_up, remove_leftovers, troubled_pods, try_volume
 
 # A driver container builds its modules on first start.
@@ -20,6 +20,8 @@ SOME = "some"
 def verify(request: Request, secrets: Request) -> None:
     api = ApiClient(secrets["kubeconfig"])
     _await_nodes(api, request["nodes"])
+    if request["flannel"]:
+        flannel.roll_out(api, request["nodes"])
     remove_leftovers(api)
     look_up(api, request["lookup"])
     for storage_class in request["classes"]:

@@ -1,7 +1,10 @@
-"""The step's bookkeeping. tests/e2e/test_network_boundary.py sends packets at its rules."""
+"""The step's bookkeeping. tests/e2e/test_network_policies.py sends packets at its rules."""
+
+import json
 
 import pytest
 
+from components.agent.pod_ports import Port, ports_of
 from components.agent.steps.pod_firewall import CHAIN, PodFirewall, restore_text, rules
 from components.network.firewall import host_sections
 from components.plan.preview import Step
@@ -24,6 +27,7 @@ def listing(chain):
 def host(tmp_path):
     host = FakeHost(tmp_path)
     host.add_program("iptables")
+    host.add_program("nft")
     return host
 
 
@@ -33,6 +37,7 @@ def test_it_is_set_up_without_a_reload_of_systemd_and_then_left_alone(host):
     assert [command for command in host.commands if "systemctl" in command or "restore" in command] == [
         "iptables-restore --wait --noflush",  # This host has no IPv6.
         "systemctl start gpucluster-pod-firewall.timer",
+        "systemctl start gpucluster-pod-ports.service",
     ]
     host.answer("iptables --wait -t mangle -S", "\n".join(listing(IPV4)))
     assert apply(PodFirewall(host, SPEC)) == []
@@ -54,6 +59,24 @@ def test_an_opened_server_replaces_the_chain_and_comes_before_the_drop():
     text = restore_text(rules(opened)["iptables"], listing(IPV4))
 
     assert text.index("--dport 8472") < text.index("-d 192.0.2.60/32 -j RETURN") < text.index("--dport 2049")
+
+
+def test_the_pods_on_the_bridge_are_read_and_what_else_lies_beside_them_is_passed_over(host):
+    def result(port, address):
+        links = [{"name": "cni0"}, {"name": port}, {"name": "eth0", "mac": "02:00:00:00:00:05"}]
+        return json.dumps({"result": {"interfaces": links, "ips": [{"address": address, "interface": 2}]}})
+
+    files = {
+        "running": result("veth1", "10.244.1.5/24"),
+        "before-the-boot": result("veth2", "10.244.1.6/24"),
+        "half-written": result("veth1", "10.244.1.7/24")[:30],
+        "without-addresses": '{"result": {}}',
+    }
+    for name, text in files.items():
+        host.write(f"/var/lib/cni/results/{name}", text)
+    host.write("/sys/class/net/cni0/brif/veth1", "")
+
+    assert ports_of(host, "cni0") == [Port("veth1", "10.244.1.5", "02:00:00:00:00:05")]
 
 
 def test_only_flannels_bridge_is_named():
