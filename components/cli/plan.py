@@ -38,9 +38,10 @@ def plan(
     # These take long to import, which `validate` must not pay for.
     from ..plan.boundary import changes_rules, newly_refused
     from ..plan.fingerprint import fingerprint
-    from ..plan.preview import QUICK_PREVIEW
+    from ..plan.preview import QUICK_PREVIEW, steps_of
     from ..plan.reading import messages, plan_of
     from ..plan.render import as_markdown, as_text
+    from ..plan.traffic import newly_isolated, own_policy_warnings
     from .project import Project
 
     if markdown and as_json:
@@ -56,6 +57,8 @@ def plan(
     made = plan_of(project.stack_name, settings, preview)
     if changes_rules(preview) and project.kubeconfig:
         made.warnings += newly_refused(project.api(), settings)
+    if (teams := newly_isolated(steps_of(preview))) and project.kubeconfig:
+        made.warnings += own_policy_warnings(project.api(), teams)
     name = fingerprint(made)
     if as_json:
         typer.echo(json.dumps(asdict(made) | {"disrupts": made.disrupts, "fingerprint": name}, indent=2))

@@ -78,8 +78,10 @@ def _policy(stack: Stack, add_on: AddOn) -> dict[str, Any]:
 def _readers(stack: Stack) -> list[traffic.Peer]:
     """Their own charts and operators give these two this label. A team could too, so teams are left out."""
     known = {"key": "app.kubernetes.io/name", "operator": "In", "values": ["grafana", "prometheus"]}
+    # gShare's operator reads HAMi's figures to find idle sessions.
+    platforms = ["gshare-system"] if "gshare" in stack.platforms else []
     return [
-        traffic.namespaces(MONITORING_NAMESPACE, *stack.monitoring.clients),
+        traffic.namespaces(MONITORING_NAMESPACE, *platforms, *stack.monitoring.clients),
         {"namespaceSelector": traffic.NO_TEAM, "podSelector": {"matchExpressions": [known]}},
     ]
 

@@ -22,6 +22,9 @@ def add_object(plan: Plan, step: Step) -> None:
     kind, metadata = step.type.rpartition(":")[2], (new or old).get("metadata") or {}
     place = "/".join(str(metadata[key]) for key in ("namespace", "name") if key in metadata)
     subject = f"{kind.removesuffix('Patch')} {place}"
+    is_token = new.get("type", old.get("type")) == "kubernetes.io/service-account-token"
+    if is_token:  # A new one's name differs in each preview.
+        subject = f"the kubeconfig of {step.name.removeprefix('token-')}"
     if kind.endswith("Patch") and step.operation != "update":
         return  # The object is someone else's, and stays.
     if kind == "NetworkPolicy" and step.operation in ("create", "update"):
@@ -33,9 +36,9 @@ def add_object(plan: Plan, step: Step) -> None:
         restarts = kind in _RUN_PODS
         details = keys if kind in _KEYS_ONLY else described(old, new)
         plan.objects.append(Item(subject, "changes", [RESTART] if restarts else [], details, restarts))
-    elif new.get("type", old.get("type")) == "kubernetes.io/service-account-token":
+    elif is_token:
         action = "is WITHDRAWN, and a new one is made" if new else "is WITHDRAWN"
-        plan.removed.append(Item(f"the kubeconfig of {step.name.removeprefix('token-')}", action))
+        plan.removed.append(Item(subject, action))
     elif step.operation == "replace":
         plan.removed.append(Item(subject, "is DELETED and made anew", disrupts=kind in _RUN_PODS))
     elif step.old.get("retainOnDelete"):

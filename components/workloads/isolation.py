@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from ..config.modes import MODES, modes_in
 from ..config.stack import Stack
 from ..kube import traffic
 
 TEAM_LABEL = traffic.TEAM_LABEL
-ADMITTING, CLOSING = "isolation", "isolation-default-deny"
+ADMITTING, CLOSING, CLONING = POLICIES = "isolation", "isolation-default-deny", "isolation-clones"
 GUARD = "gpucluster-isolation"
 OWN_RULES = ("gpucluster.io/ingress", "own")
 """Policies only add up, so a team can narrow the way to a pod only if ours leaves that pod out."""
@@ -18,17 +19,29 @@ _NO_POD = {
 
 def isolation_policies(stack: Stack, namespace: str) -> dict[str, dict[str, Any]]:
     """Each NetworkPolicy's `spec`, by name. They guard the way in, as other teams edit their own policies."""
-    if not stack.namespaces[namespace].isolated:
-        return {name: traffic.ingress_policy(_NO_POD) for name in (ADMITTING, CLOSING)}
+    policies = _isolating(stack, namespace)
+    if stack.namespaces[namespace].isolated:
+        return policies
+    return {name: traffic.ingress_policy(_NO_POD) for name in policies}
+
+
+def _isolating(stack: Stack, namespace: str) -> dict[str, dict[str, Any]]:
     sources = [
         {"namespaceSelector": {"matchLabels": {TEAM_LABEL: namespace}}},
         {"namespaceSelector": traffic.NO_TEAM},  # Add-ons, such as the ingress.
         *traffic.nodes_and_outside(stack),
     ]
-    return {
-        ADMITTING: traffic.ingress_policy(traffic.without_label(*OWN_RULES), {"from": sources}),
-        CLOSING: traffic.ingress_policy({}),
-    }
+    policies = {ADMITTING: traffic.ingress_policy(traffic.without_label(*OWN_RULES), {"from": sources})}
+    if any(MODES[mode].workloads == "vms" for mode in modes_in(stack)):
+        # CDI sends a disk from the namespace that shares it. The receiver wants CDI's client certificate.
+        sender = {"namespaceSelector": {}, "podSelector": _cdi_pods("cdi-clone-source")}
+        rule = {"from": [sender], "ports": [{"protocol": "TCP", "port": 8443}]}
+        policies[CLONING] = traffic.ingress_policy(_cdi_pods("cdi-upload-server"), rule)
+    return policies | {CLOSING: traffic.ingress_policy({})}
+
+
+def _cdi_pods(role: str) -> dict[str, Any]:
+    return {"matchLabels": {"cdi.kubevirt.io": role}}
 
 
 def guard() -> dict[str, Any]:
@@ -43,9 +56,7 @@ def guard() -> dict[str, Any]:
             "namespaceSelector": in_teams,
         },
         # The request has no name when a whole collection is deleted.
-        "matchConditions": [
-            {"name": "ours", "expression": f"oldObject.metadata.name in ['{ADMITTING}', '{CLOSING}']"}
-        ],
+        "matchConditions": [{"name": "ours", "expression": f"oldObject.metadata.name in {list(POLICIES)}"}],
         "validations": [
             {
                 "expression": f"{owns_the_namespace}.allowed()",

@@ -4,12 +4,16 @@ import json
 import random
 from functools import cache
 from ipaddress import IPv4Address, IPv4Network
+from unittest.mock import Mock
 
 import pytest
 import yaml
 
 from components.network.cilium import cilium_chart
 from components.network.flannel import flannel_chart
+from components.plan.preview import Step
+from components.plan.traffic import newly_isolated, own_policy_warnings
+from components.workloads.isolation import isolation_policies
 
 from ..config.files import findings
 from ..engine import example, run
@@ -143,6 +147,23 @@ def test_a_listed_client_reads_figures_and_only_nodes_reach_hamis_extender():
     assert admits(engine, "hami-system", 443, address="10.244.0.0")
 
 
+def test_gshare_reads_hamis_figures():
+    engine = run({"pools": POOLS, "platforms": ["gshare"]})
+
+    assert admits(engine, "hami-system", 9394, "gshare-system")
+    assert not admits(plain(), "hami-system", 9394, "gshare-system")
+
+
+def test_a_clone_from_another_team_reaches_the_pod_that_receives_it_and_no_other():
+    engine = run(example("mixed") | {"namespaces": {"a": {}, "b": {}}})
+    source, receiver = ({"cdi.kubevirt.io": name} for name in ("cdi-clone-source", "cdi-upload-server"))
+
+    assert admits(engine, "a", 8443, "b", labels=source, target_labels=receiver)
+    assert not admits(engine, "a", 8080, "b", labels=source, target_labels=receiver)
+    assert not admits(engine, "a", 8443, "b", labels=source)
+    assert not admits(engine, "a", 8443, "b", target_labels=receiver)
+
+
 def test_every_team_reaches_the_ingress():
     assert all(admits(plain(), "traefik", port, "a") for port in (1, 8000, 8443, 9101, 65535))
 
@@ -217,6 +238,30 @@ def test_the_plan_says_in_words_that_a_team_becomes_isolated():
         "NetworkPolicy open/isolation-default-deny",
     }
     assert "other teams' pods can no longer connect" in plan.objects[0].details[0]
+
+
+def test_the_plan_names_a_teams_own_policies_when_isolation_begins_to_add_to_them():
+    def step(team, old, new):
+        states = (
+            {"inputs": {"metadata": {"name": "isolation", "namespace": team}, "spec": spec} if spec else {}}
+            for spec in (old, new)
+        )
+        return Step(
+            team, "kubernetes:networking.k8s.io/v1:NetworkPolicy", "update" if old else "create", *states
+        )
+
+    on, off = (isolation_policies(stack_of(**PLAIN), team)["isolation"] for team in ("a", "open"))
+    steps = [step("new", None, on), step("closed", off, on), step("open", None, off), step("same", on, on)]
+    own = [
+        {"metadata": {"namespace": item.name, "name": name}, "spec": {"policyTypes": ["Ingress"]}}
+        for item in steps
+        for name in ("deny", "isolation")
+    ]
+
+    warnings = own_policy_warnings(Mock(get=lambda _: {"items": own}), newly_isolated(steps))
+
+    named = {text.split()[1]: "gpucluster.io/ingress=own" in text for text in warnings}
+    assert named == {"new/deny": True, "closed/deny": True, "open/deny": False}
 
 
 @pytest.mark.parametrize(
