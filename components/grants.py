@@ -1,9 +1,9 @@
 """All access that a stack gives, from its teams and platforms."""
 
+from .config.cosmicac import ACCOUNT
 from .config.stack import Stack
 from .config.teams import ACCOUNTS_NAMESPACE
 from .nodes.access import Grants
-from .platforms.cosmicac import ACCOUNT
 from .workloads import members
 
 

@@ -36,7 +36,7 @@ def kubeconfig(
     else:
         from .project import Project  # Slow to import, which `validate` must not pay for.
 
-        text = Project(file, stack).kubeconfig
+        text = Project(file, stack).admin_kubeconfig()
     if text is None:
         stop("This stack has no kubeconfig yet. Run `pulumi up` first.", FINDING)
     document = json.loads(text)

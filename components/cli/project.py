@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -15,7 +17,8 @@ from ..config.host_keys.pins import pin_file, read_pins, stack_file_named
 from ..config.inventory import Node
 from ..config.load import InvalidStack, load_program_config
 from ..config.stack import Stack
-from ..kube.client import ApiClient
+from ..kube.client import ApiClient, ApiError
+from ..nodes.access import admin_generation_of
 from ..nodes.host_spec import host_spec
 from ..nodes.logins import Keyring
 from ..nodes.member_spec import member_spec
@@ -112,7 +115,18 @@ class Project:
         if not (kubeconfig := self.kubeconfig):
             stop("This stack has no cluster yet. Run `pulumi up` first.", FINDING)
         open_for(self.settings, progress)
+        if identity := self.identity:  # The stored one may have been withdrawn by a run that then failed.
+            kubeconfig = identity.run_kubeconfig(*_way_in(kubeconfig))
         return ApiClient(kubeconfig, patience=15)
+
+    def admin_kubeconfig(self) -> str | None:
+        """A run withdraws the old one first, and may fail before it has stored the new one."""
+        stored = self.kubeconfig
+        written = self.try_pulumi("config", "get", "--path", "kubernetes.adminGeneration").stdout.strip()
+        if stored and written.isdigit() and (identity := self.identity):
+            with suppress(ApiError):
+                return identity.admin_kubeconfig(*_way_in(stored), admin_generation_of(self.api()))
+        return stored
 
     def wanted(self, node: Node) -> dict[str, Any]:
         """What `pulumi up` would ask of this host."""
@@ -134,3 +148,9 @@ class Project:
         own = {name: request(node) for name, node in named.items()}
         with counting("hosts", len(hosts)) as done:
             return ask_each(hosts, keyring.keys, action, {"cluster": self.cluster}, own, done)
+
+
+def _way_in(kubeconfig: str) -> tuple[str, str, str | None, datetime]:
+    document = json.loads(kubeconfig)
+    api = document["clusters"][0]["cluster"]
+    return document["current-context"], api["server"], api.get("proxy-url"), datetime.now(timezone.utc)

@@ -6,6 +6,7 @@ import base64
 import json
 import re
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -178,4 +179,17 @@ def _mismatches(saved: Backup, project: Project) -> list[str]:
         member = project.commands.get(f"{node.name}-member")
         if member and json.loads(member["inputs"]["stdin"])["node"]["generation"] == node.generation:
             problems.append(f"Raise the `generation` of {node.name}, or `pulumi up` will not come to it.")
-    return problems
+    return [*problems, *_revived_tokens(saved, project)]
+
+
+def _revived_tokens(saved: Backup, project: Project) -> Iterator[str]:
+    """The next run withdraws what the file no longer gives, but takes any token of the same generation."""
+    from ..grants import grants_of
+
+    grants = grants_of(project.settings)
+    if not (grants.tokens and project.identity and (origin := _origin(saved.snapshot))):
+        return
+    withdrawn = origin.secrets - {item.get("id") for item in project.resources}
+    for account in grants.tokens:
+        if any(f"{name}.".startswith(f"{account[0]}/{grants.token_stem(account)}.") for name in withdrawn):
+            yield f"Raise the `generation` of {account[1]}, or a kubeconfig that was withdrawn works again."

@@ -7,6 +7,8 @@ from pydantic import Field
 from .base import Section
 from .types import Line, Name
 
+ACCOUNT = "subcluster-manager-sa"
+
 Words = Annotated[list[Line], Field(min_length=1)]
 
 

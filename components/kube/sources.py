@@ -27,5 +27,7 @@ def bundled_chart(pin: Pin) -> str:
 def download_chart(stack: Stack, pin: Pin) -> bytes:
     key = next(key for key, ours in ADDONS.items() if ours.name == pin.name)
     fix = "Check it, and `site.proxy` and `site.caBundle`. A site without internet needs `site.bundle`."
+    if pin.source.startswith("oci:"):
+        fix += " A private registry needs its login under `site.registries`."
     with explained(key, pin.source, fix):
         return Downloader(stack).chart(pin)

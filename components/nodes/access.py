@@ -16,6 +16,7 @@ Object = Mapping[str, Any]
 _RBAC = f"/apis/{RBAC}/v1"
 _TEAM_BINDING = "members"
 _ADMIN_BINDING, _GENERATION = "gpucluster-admin-kubeconfig", "gpucluster.io/generation"
+_KUBELET_BINDING = "gpucluster-kubelet-client"
 _ACCOUNT = "kubernetes.io/service-account.name"
 
 
@@ -27,6 +28,10 @@ class Grants:
     """The generation of each account's token."""
     bindings: Mapping[Place, Sequence[Object]]
     admin_generation: int
+
+    def token_stem(self, account: Place) -> str:
+        """How the names of the account's token Secrets begin."""
+        return f"{account[1]}.{self.tokens[account]}"
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class Access:
 
     def token_name(self, grants: Grants, account: Place) -> str:
         """A token follows from its Secret's name, so a name that was withdrawn is never used again."""
-        stem = f"{account[1]}.{grants.tokens[account]}"
+        stem = grants.token_stem(account)
         live = [
             name
             for (namespace, name), owner in self.tokens.items()
@@ -55,7 +60,6 @@ def read_access(api: ApiClient, grants: Grants) -> Access:
     secrets = api.get("/api/v1/secrets", fieldSelector="type=kubernetes.io/service-account-token")
     bindings = api.get(f"{_RBAC}/rolebindings", fieldSelector=f"metadata.name={_TEAM_BINDING}")["items"]
     bindings += filter(None, (api.find(_binding_path(place)) for place in grants.bindings if not place[0]))
-    admin = api.find(_binding_path(("", _ADMIN_BINDING)))
     return Access(
         {
             _place(secret): secret["metadata"]["annotations"][_ACCOUNT]
@@ -63,9 +67,14 @@ def read_access(api: ApiClient, grants: Grants) -> Access:
             if _place(secret)[0] in (ACCOUNTS_NAMESPACE, "kube-system")
         },
         {_place(binding): binding.get("subjects") or [] for binding in filter(_is_ours, bindings)},
-        int(admin["metadata"]["annotations"][_GENERATION]) if admin else 0,
+        admin_generation_of(api),
         secrets["metadata"]["resourceVersion"],
     )
+
+
+def admin_generation_of(api: ApiClient) -> int:
+    admin = api.find(_binding_path(("", _ADMIN_BINDING)))
+    return int(admin["metadata"]["annotations"][_GENERATION]) if admin else 0
 
 
 def access_objections(grants: Grants, found: Access) -> Iterator[str]:
@@ -104,7 +113,15 @@ def _bind_admin(api: ApiClient, generation: int, present: int) -> None:
         api.post(f"{_RBAC}/clusterrolebindings", binding)
     elif present != generation:
         api.patch(_binding_path(("", _ADMIN_BINDING)), binding)
-    # Generation 0 is in kubeadm's group. The control planes' own admin.conf keeps its rights by name.
+    # Generation 0 is in kubeadm's group. So are admin.conf, and the certificate with which the API server
+    # asks kubelets for logs. Both keep their rights by name.
+    if not api.find(_binding_path(("", _KUBELET_BINDING))):
+        to_kubelets = {
+            "metadata": {"name": _KUBELET_BINDING},
+            "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": "system:kubelet-api-admin"},
+            "subjects": [_user("kube-apiserver-kubelet-client")],
+        }
+        api.post(f"{_RBAC}/clusterrolebindings", to_kubelets)
     api.patch(_binding_path(("", KUBEADM_ADMINS)), {"subjects": [_user("kubernetes-admin")]})
 
 

@@ -86,9 +86,8 @@ class Fleet:
         self._once_up = self._outset.once_up(self.control_planes)
         self.api_is_open = self._once_up.apply(lambda _: list[pulumi.Resource](self.control_planes))
         """What to wait for before `kubeconfig` is used."""
-        leaves = [node.leave for node in self._nodes.values()]
-        self._teardown(leaves)
-        self._roster = self._register_roster(leaves)
+        self._teardown()
+        self._roster = self._register_roster([node.leave for node in self._nodes.values()])
 
     def token_name(self, namespace: str, account: str) -> pulumi.Output[str]:
         return self._once_up.apply(lambda found: self._outset.token_name(found, namespace, account))
@@ -102,7 +101,7 @@ class Fleet:
             is_needed = any(node["metadata"]["labels"].get(MODE_LABEL) in gone for node in busy)
             return self._roster if is_needed else self.control_planes[-1]
 
-        return self._outset.found.apply(choose)
+        return self._once_up.apply(choose)
 
     def private_key(self, purpose: str, node: str) -> pulumi.Output[str]:
         return self._known.apply(lambda identity: identity.ssh_key(purpose, node)[0])
@@ -150,6 +149,7 @@ class Fleet:
                 "image": BUSYBOX_IMAGE,
             },
             "classes": reachable_classes(self._stack),
+            "flannel": self._stack.network.cni == "flannel",
         }
         protect = self._stack.protect or None
         after = [self._roster, self._labels, *self._withdrawals, *after]
@@ -177,17 +177,18 @@ class Fleet:
             logging=local.Logging.NONE,
         )
 
-    def _teardown(self, leaves: Sequence[pulumi.Resource]) -> None:
-        """It resets the hosts only where no program declares the cluster, so never for a replacement."""
+    def _teardown(self) -> None:
+        """It resets the hosts only where no program declares the cluster, so never for a replacement.
+
+        It depends on no node, or `destroy --target NODE --target-dependents` would reset them all.
+        """
         keyring = Keyring()
         hosts = {node.name: keyring.describe(node.login) for node in self._stack.nodes}
         task(
             f"{self._prefix}teardown",
             {"cluster": self._cluster, "hosts": hosts},
             {"keys": keyring.keys, "authority": self._known.apply(lambda identity: identity.authority)},
-            pulumi.ResourceOptions(
-                parent=self._parent, depends_on=leaves, protect=self._stack.protect or None
-            ),
+            pulumi.ResourceOptions(parent=self._parent, protect=self._stack.protect or None),
             delete="teardown",
         )
 

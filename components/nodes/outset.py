@@ -35,11 +35,11 @@ class Outset:
         """Where the API did not answer at first, as in a first run or a restore, it is asked again."""
 
         async def look_again(first: Survey) -> Survey:
-            if not await control_planes[-1].stdout.is_known():
-                return first
-            if not first.answered and not pulumi.runtime.is_dry_run():
+            has_run = await control_planes[-1].stdout.is_known()
+            if has_run and not first.answered and not pulumi.runtime.is_dry_run():
                 first = await self._look(_PATIENCE_AFTER_A_START)
-            if not first.answered:
+            # Before the first run there are no keys, and no cluster to ask.
+            if not first.answered and await self._kubeconfig.is_known():
                 pulumi.log.warn(
                     f"The control plane is not ready: {first.trouble}. Nothing is reset or withdrawn, and a "
                     "preview cannot tell what would be. See docs/troubleshooting.md."

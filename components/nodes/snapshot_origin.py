@@ -8,11 +8,14 @@ import tempfile
 import zlib
 from dataclasses import dataclass
 
+from ..config.teams import ACCOUNTS_NAMESPACE
 from .etcd_file import Damaged, current_values
 from .pki import Identity
 
 # Kubernetes keeps both, and only Secrets are encrypted.
-_CONFIG_MAPS = re.compile(rb"/[^/]+/configmaps/kube-system/(kube-root-ca\.crt|kubeadm-config)")
+_CONFIG_MAPS = rb"configmaps/kube-system/(kube-root-ca\.crt|kubeadm-config)"
+_SECRETS = rb"secrets/(kube-system|%s)/[^/]+" % ACCOUNTS_NAMESPACE.encode()
+_WANTED = re.compile(rb"/[^/]+/(%s|%s)" % (_CONFIG_MAPS, _SECRETS))
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
 # etcd's own largest quota is 8 GiB.
 _LARGEST_UNPACKED = 16 << 30
@@ -24,6 +27,8 @@ class Origin:
     """The CAs that its pods trust, as PEM."""
     cluster: str | None
     kubernetes_version: str | None
+    secrets: frozenset[str]
+    """Those that may be our accounts' tokens, as `namespace/name`."""
 
     def has_authority_of(self, identity: Identity) -> bool:
         return identity.files["ca.crt"].split() in (authority.split() for authority in self.authorities)
@@ -40,15 +45,17 @@ def origin_of(snapshot: bytes) -> Origin | None:
                         return None
             unpacked.flush()
             with mmap.mmap(unpacked.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                found = current_values(data, _CONFIG_MAPS)
+                found = current_values(data, _WANTED)
         except (gzip.BadGzipFile, EOFError, zlib.error, ValueError, Damaged):
             return None
-    by_name = {key.rpartition(b"/")[2]: value for key, value in found.items()}
-    configuration = by_name.get(b"kubeadm-config", b"")
+    objects = {key.decode().split("/", 2)[2]: value for key, value in found.items()}
+    configuration = objects.get("configmaps/kube-system/kubeadm-config", b"")
+    authorities = objects.get("configmaps/kube-system/kube-root-ca.crt", b"")
     return Origin(
-        tuple(pem.decode() for pem in _CERTIFICATE.findall(by_name.get(b"kube-root-ca.crt", b""))),
+        tuple(pem.decode() for pem in _CERTIFICATE.findall(authorities)),
         _first(rb'\nclusterName: "?([\w.-]+)', configuration),
         _first(rb"\nkubernetesVersion: v(\d+\.\d+\.\d+)", configuration),
+        frozenset(key.removeprefix("secrets/") for key in objects if key.startswith("secrets/")),
     )
 
 

@@ -6,13 +6,13 @@ from typing import Any
 import pulumi
 import pulumi_kubernetes as k8s
 
-from ..config.cosmicac import Rule
+from ..config.cosmicac import ACCOUNT, Rule
 from ..config.stack import Stack
 from ..config.teams import cosmicac_namespaces
 from ..kube import rights
 from ..kube.feature import Feature, Target
 
-ACCOUNT, ROLE, BINDING = (f"subcluster-manager-{kind}" for kind in ("sa", "role", "binding"))
+ROLE, BINDING = "subcluster-manager-role", "subcluster-manager-binding"
 JOBS_ROLE = "subcluster-manager-jobs"
 _READ = ["get", "list", "watch"]
 _WRITE = [*_READ, "create", "update", "patch", "delete"]

@@ -185,6 +185,7 @@ def test_one_edit_withdraws_the_admin_kubeconfig_for_good(cluster, lab, settings
 
     cluster.fetch_kubeconfig()
     assert may_work(cluster) and not may_work(cluster, old)
+    cluster.kubectl("logs", "training")
     lab.hosts["cp-1"].run("kubectl --kubeconfig=/etc/kubernetes/admin.conf get secrets")
     assert "0 was withdrawn, and stays so" in apply(cluster, before, check=False).stdout
     state = json.dumps(json.loads(cluster.pulumi("stack", "export", "--show-secrets").stdout))

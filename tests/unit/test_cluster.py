@@ -92,3 +92,7 @@ def test_the_add_ons_keep_serving_a_mode_until_its_last_node_is_empty(monkeypatc
     monkeypatch.setattr(outset, "survey", lambda *_: Survey(leaving=[leaving], trouble=None))
 
     assert ("roster" in run(example("hami")).waits_for("hami")) is waits
+
+
+def test_a_destroy_of_one_node_and_its_dependents_does_not_reach_the_teardown():
+    assert run(example("mixed")).waits_for("teardown") <= {"identity"}

@@ -57,7 +57,7 @@ def commands_of(engine, kind):
         }
         if "interpreter" in inputs:
             commands[name] |= sections.shortened(name, {"interpreter": inputs["interpreter"]})
-        for variable, text in unwrap_rpc_secret(inputs.get("environment", {})).items():
+        for variable, text in sorted(unwrap_rpc_secret(inputs.get("environment", {})).items()):
             is_secrets = variable == SECRETS_VARIABLE
             commands[name][variable] = sorted(json.loads(unwrap_rpc_secret(text))) if is_secrets else "..."
         if "stdin" in inputs:

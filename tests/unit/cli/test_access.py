@@ -4,16 +4,19 @@ import json
 import socket
 import stat
 from datetime import datetime, timezone
+from unittest.mock import Mock
 
 import pytest
 from typer.testing import CliRunner
 
 from components.cli import stacks
 from components.cli.main import app
+from components.cli.project import Project
 from components.nodes.pki import Identity
 
 NOW = datetime.now(timezone.utc)
-KUBECONFIG = Identity.generate(NOW).admin_kubeconfig("prod", "https://192.0.2.11:6443", None, NOW)
+IDENTITY = Identity.generate(NOW)
+KUBECONFIG = IDENTITY.admin_kubeconfig("prod", "https://192.0.2.11:6443", None, NOW)
 PROVIDER = {"clusterIdentifier": "gpucluster", "kubeconfig": {"plaintext": json.dumps(KUBECONFIG)}}
 STATE = {"deployment": {"resources": [{"type": "pulumi:pulumi:Stack"}, {"inputs": PROVIDER}]}}
 
@@ -45,6 +48,21 @@ def test_the_kubeconfig_goes_into_a_private_file_and_not_to_the_console(pulumi_a
 
     assert (file.read_text(), stat.S_IMODE(file.stat().st_mode)) == (KUBECONFIG, 0o600)
     assert "--stack=prod" in (tmp_path / "asked").read_text()
+
+
+def test_after_a_run_that_withdrew_the_stored_kubeconfig_and_failed_the_valid_one_is_written(
+    pulumi_answers, tmp_path, monkeypatch
+):
+    pulumi_answers(STATE)
+    in_force = {"metadata": {"annotations": {"gpucluster.io/generation": "2"}}}
+    monkeypatch.setattr(Project, "try_pulumi", lambda *_: Mock(stdout="3\n"))
+    monkeypatch.setattr(Project, "api", lambda _: Mock(find=lambda _: in_force))
+    monkeypatch.setattr(Project, "identity", IDENTITY)
+
+    run("kubeconfig", "-o", tmp_path / "config")
+
+    valid = IDENTITY.admin_kubeconfig("prod", "https://192.0.2.11:6443", None, NOW, 2)
+    assert (tmp_path / "config").read_text() == valid
 
 
 def test_a_stack_file_names_its_stack(pulumi_answers, tmp_path):

@@ -55,11 +55,12 @@ def test_a_later_format_is_refused():
 def restore(tmp_path, monkeypatch):
     """Runs the command for a stack of one control plane. Gives its result, and the agent's actions."""
 
-    def run(content, word="word", state=None, **settings):
+    def run(content, word="word", state=None, resources=(), **settings):
         asked = []
         stack = load_settings({"pools": {"all": {"nodes": {"cp": "192.0.2.11"}}}, **settings}).stack
         monkeypatch.setattr(project.Project, "settings", stack)
         monkeypatch.setattr(project.Project, "commands", state or {})
+        monkeypatch.setattr(project.Project, "resources", resources)
         monkeypatch.setattr(project, "ask_each", lambda hosts, keys, action, *_: asked.append(action) or {})
         (tmp_path / "file").write_bytes(content)
         arguments = ["restore", str(tmp_path / "file"), "-s", "prod"]
@@ -121,6 +122,27 @@ def test_a_scheduled_snapshot_is_judged_by_what_is_in_it(restore, content, words
     result, asked = restore(content, state=known(IDENTITY))
     assert (result.exit_code, asked) == (2, [])
     assert words in result.output
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "generation", "is_refused"),
+    [
+        ("vision.0", "vision.0", 0, False),
+        ("vision.0", "vision.0.900", 0, True),
+        ("vision.0.5", "vision.0.900", 0, True),
+        ("vision.0", "vision.0.900", 1, False),
+        ("vision.1", "vision.10.900", 10, False),
+    ],
+)
+def test_a_restore_revives_no_withdrawn_token(restore, then, now, generation, is_refused):
+    content = snapshot(OURS, then=[(f"/registry/secrets/gpucluster-teams/{then}".encode(), b"sealed")])
+    stored = [{"type": "kubernetes:core/v1:Secret", "id": f"gpucluster-teams/{now}"}]
+    team = {"vision": {"generation": generation}}
+
+    result, asked = restore(content, state=known(IDENTITY), resources=stored, namespaces=team)
+
+    assert (result.exit_code, bool(asked)) == ((2, False) if is_refused else (0, True))
+    assert ("Raise the `generation` of vision" in result.output) == is_refused
 
 
 def test_a_backup_around_another_clusters_snapshot_is_refused(restore):

@@ -48,9 +48,9 @@ identity:
 labels:
   create: labels
   interpreter: as in cp-1-leave
+  GPUCLUSTER_EDIT: '...'
   GPUCLUSTER_SECRETS:
   - kubeconfig
-  GPUCLUSTER_EDIT: '...'
   request:
     cp-1:
       generation: 0
@@ -70,10 +70,10 @@ labels:
 roster:
   create: roster
   interpreter: as in cp-1-leave
+  GPUCLUSTER_EDIT: '...'
   GPUCLUSTER_SECRETS:
   - keys
   - kubeconfig
-  GPUCLUSTER_EDIT: '...'
   request:
     drainSeconds: 1800
     evictJobs: false
@@ -115,11 +115,12 @@ teardown:
 verify:
   create: verify
   interpreter: as in cp-1-leave
+  GPUCLUSTER_EDIT: '...'
   GPUCLUSTER_SECRETS:
   - kubeconfig
-  GPUCLUSTER_EDIT: '...'
   request:
     classes: []
+    flannel: true
     lookup:
       image: docker.io/library/busybox:1.37.0
       name: kubernetes.default.svc.cluster.local

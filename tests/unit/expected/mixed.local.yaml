@@ -76,9 +76,9 @@ l40s-01-leave:
 labels:
   create: labels
   interpreter: as in cp-1-leave
+  GPUCLUSTER_EDIT: '...'
   GPUCLUSTER_SECRETS:
   - kubeconfig
-  GPUCLUSTER_EDIT: '...'
   request:
     cp-1:
       generation: 0
@@ -115,10 +115,10 @@ labels:
 roster:
   create: roster
   interpreter: as in cp-1-leave
+  GPUCLUSTER_EDIT: '...'
   GPUCLUSTER_SECRETS:
   - keys
   - kubeconfig
-  GPUCLUSTER_EDIT: '...'
   request:
     drainSeconds: 1800
     evictJobs: false
@@ -178,11 +178,12 @@ teardown:
 verify:
   create: verify
   interpreter: as in cp-1-leave
+  GPUCLUSTER_EDIT: '...'
   GPUCLUSTER_SECRETS:
   - kubeconfig
-  GPUCLUSTER_EDIT: '...'
   request:
     classes: []
+    flannel: true
     lookup:
       image: docker.io/library/busybox:1.37.0
       name: kubernetes.default.svc.cluster.local

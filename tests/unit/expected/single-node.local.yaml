@@ -34,9 +34,9 @@ identity:
 labels:
   create: labels
   interpreter: as in gpu-1-leave
+  GPUCLUSTER_EDIT: '...'
   GPUCLUSTER_SECRETS:
   - kubeconfig
-  GPUCLUSTER_EDIT: '...'
   request:
     gpu-1:
       generation: 0
@@ -50,10 +50,10 @@ labels:
 roster:
   create: roster
   interpreter: as in gpu-1-leave
+  GPUCLUSTER_EDIT: '...'
   GPUCLUSTER_SECRETS:
   - keys
   - kubeconfig
-  GPUCLUSTER_EDIT: '...'
   request:
     drainSeconds: 1800
     evictJobs: false
@@ -81,11 +81,12 @@ teardown:
 verify:
   create: verify
   interpreter: as in gpu-1-leave
+  GPUCLUSTER_EDIT: '...'
   GPUCLUSTER_SECRETS:
   - kubeconfig
-  GPUCLUSTER_EDIT: '...'
   request:
     classes: []
+    flannel: true
     lookup:
       image: docker.io/library/busybox:1.37.0
       name: kubernetes.default.svc.cluster.local

@@ -62,9 +62,9 @@ l40s-02-leave:
 labels:
   create: labels
   interpreter: as in cp-1-leave
+  GPUCLUSTER_EDIT: '...'
   GPUCLUSTER_SECRETS:
   - kubeconfig
-  GPUCLUSTER_EDIT: '...'
   request:
     cp-1:
       generation: 0
@@ -121,10 +121,10 @@ nas-1-leave:
 roster:
   create: roster
   interpreter: as in cp-1-leave
+  GPUCLUSTER_EDIT: '...'
   GPUCLUSTER_SECRETS:
   - keys
   - kubeconfig
-  GPUCLUSTER_EDIT: '...'
   request:
     drainSeconds: 1800
     evictJobs: false
@@ -186,13 +186,14 @@ teardown:
 verify:
   create: verify
   interpreter: as in cp-1-leave
+  GPUCLUSTER_EDIT: '...'
   GPUCLUSTER_SECRETS:
   - kubeconfig
-  GPUCLUSTER_EDIT: '...'
   request:
     classes:
     - nas
     - datasets
+    flannel: true
     lookup:
       image: docker.io/library/busybox:1.37.0
       name: kubernetes.default.svc.cluster.local

@@ -156,6 +156,7 @@ verify:
   - kubeconfig
   request:
     classes: []
+    flannel: true
     lookup:
       image: docker.io/library/busybox:1.37.0
       name: kubernetes.default.svc.cluster.local

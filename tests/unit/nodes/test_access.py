@@ -93,6 +93,20 @@ def test_only_the_newest_admin_kubeconfig_has_rights_and_none_comes_back():
     assert "Set it to 2 again" in next(access_objections(grants, read_access(api, grants)))
 
 
+def test_the_api_server_keeps_its_way_to_the_kubelets_when_kubeadms_group_loses_its_rights():
+    api = FakeCluster()
+    api.add(f"{RBAC}/clusterrolebindings", {"metadata": {"name": "kubeadm:cluster-admins"}})
+
+    start_run(api, kubernetes={"adminGeneration": 1})
+
+    roles = {
+        found["subjects"][0]["name"]: found.get("roleRef", {}).get("name")
+        for found in api.get("clusterrolebindings")["items"]
+    }
+    assert roles["kube-apiserver-kubelet-client"] == "system:kubelet-api-admin"
+    assert api.writes[-1][1].endswith("kubeadm:cluster-admins")
+
+
 def test_a_renamed_stack_is_told_its_clusters_name():
     assert "`gpucluster:name: prod`" in next(rename_objection("east", Survey(cluster_name="prod")))
     assert not [*rename_objection("prod", Survey(cluster_name="prod")), *rename_objection("prod", Survey())]
