@@ -53,7 +53,10 @@ def _take(path: Path, contents: Mapping[str, bytes]) -> dict[str, str]:
     with tempfile.TemporaryDirectory(dir=path.parent, prefix="proposed-") as folder:
         for name, content in contents.items():
             Path(folder, name).write_bytes(content)
-        proposed = Version.read(Path(folder, path.name))
+        try:
+            proposed = Version.read(Path(folder, path.name))
+        except InvalidStack as invalid:
+            stop(str(invalid).replace(f"{Path(folder).name}/", ""), BAD_INPUT)
     if held := needing_review(reviewed, proposed):
         return held
     write_text(path, proposed.as_text())

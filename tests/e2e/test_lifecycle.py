@@ -235,22 +235,17 @@ def test_a_worker_taken_out_is_drained_within_its_budget_then_reset_and_deleted(
     lab.hosts["cpu-2"].kill()
 
 
-def test_a_control_plane_whose_api_is_down_is_reported_and_never_reset(cluster, lab, settings):
+def test_a_control_plane_whose_api_is_down_is_reported_and_mended_without_a_reset(cluster, lab, settings):
     host = lab.hosts["cp-1"]
-    host.run(f"mv {API_MANIFEST} /root/")
+    host.run(f"rm {API_MANIFEST}")
     eventually(
         lambda: "ok" not in cluster.kubectl("get", "--raw=/readyz", check=False).split(), "the API to stop"
     )
 
     assert "The control plane is not ready" in cluster.up(check=False).stdout
     settings["pools"]["control"]["nodes"]["cp-1"]["generation"] = 1
-    failed = apply(cluster, settings, check=False)
+    apply(cluster, settings)
 
-    assert failed.returncode != 0
-    assert "cp-1: this control plane's API server is not ready" in failed.stdout
-    host.run(f"mv /root/kube-apiserver.yaml {API_MANIFEST}")
-    eventually(lambda: cluster.kubectl("get", "--raw=/readyz", check=False) == "ok", "the API to return")
-    cluster.up()
     assert cluster.get("configmap", "at-rest")["data"] == {"key": "readable-value"}
 
 

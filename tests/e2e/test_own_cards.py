@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 
 import pytest
 
@@ -12,8 +10,8 @@ from lab.project import CHECKOUT
 from lab.site import HostSpec, Lab
 from lab.site.settings import merged
 
+from . import released
 from .stories import STORY, settle
-from .test_release_upgrade import RELEASED_SITE, release  # noqa: F401
 
 pytestmark = STORY
 
@@ -57,7 +55,6 @@ def cluster(pools):
 def settings(cluster, layout):
     operator, pools = layout
     return {
-        "ssh": {"user": cluster.lab.ssh_user, "privateKey": cluster.key},
         "addons": {"gpuOperator": {"enabled": operator}, "localPath": {"enabled": False}},
         "pools": {
             "control": {"role": "control-plane", "nodes": cluster.nodes("cp-1")},
@@ -102,13 +99,10 @@ def cards(cluster, name, container):
 
 
 @pytest.fixture(scope="module")
-def admitted(cluster, settings, pools, release):  # noqa: F811
+def admitted(cluster, settings, pools, tmp_path_factory):
     """The card of each pool's pod, on a cluster that the last release built and today's program took over."""
-    today = cluster.lab.stack_settings()
-    site = [today["kubernetes"]["version"], *today["site"]["registries"]]
-    released = json.loads(subprocess.check_output([sys.executable, "-c", RELEASED_SITE, *site], cwd=release))
-    cluster.install(release)
-    cluster.write(merged(released, settings))
+    cluster.install(release := released.unpack(tmp_path_factory.mktemp("release")))
+    cluster.write(merged(released.lab_settings(cluster, release), settings))
     cluster.up()
     cluster.fetch_kubeconfig()
     cluster.gpucluster("kubeconfig", "--namespace", TEAM, "--output", "team.kubeconfig")

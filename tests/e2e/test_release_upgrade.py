@@ -11,29 +11,19 @@ from lab.project import CHECKOUT
 from lab.site import HostSpec, Lab
 from lab.site.settings import merged
 
+from . import released
 from .stories import STORY, settle
 from .watching import history, order_out
 
 pytestmark = STORY
 
-RELEASE = "f439570"
 TEAM, H100 = "research", "nvidia.com/GH100_H100_SXM5_80GB"
 AS_TEAM = "--kubeconfig=team.kubeconfig"
-RELEASED_SITE = """
-import json, sys
-from lab.site.settings import stack_settings
-print(json.dumps(stack_settings(sys.argv[1], sys.argv[2:])))
-"""
 
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("release")
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=CHECKOUT, capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"git cannot give the commit {RELEASE}. Clone the whole history. {archive.stderr!r}")
-    subprocess.run(["tar", "x"], cwd=folder, input=archive.stdout, check=True)
-    return folder
+    return released.unpack(tmp_path_factory.mktemp("release"))
 
 
 @pytest.fixture(scope="module")
@@ -48,12 +38,7 @@ def cluster(release):
 
 @pytest.fixture(scope="module")
 def settings(cluster, release):
-    """The stack file as the release knows it. Today's lab may have keys that it would refuse."""
-    today = cluster.lab.stack_settings()
-    site = [today["kubernetes"]["version"], *today["site"]["registries"]]
-    released = subprocess.check_output([sys.executable, "-c", RELEASED_SITE, *site], cwd=release)
-    return json.loads(released) | {
-        "ssh": {"user": cluster.lab.ssh_user, "privateKey": cluster.key},
+    return released.lab_settings(cluster, release) | {
         "pools": {
             "control": {"role": "control-plane", "nodes": cluster.nodes("cp-1", with_keys=False)},
             "l40s": {
