@@ -14,7 +14,7 @@ from ipaddress import IPv4Interface
 
 from .host import Host
 
-TABLE = "bridge gpucluster"
+TABLE = ("bridge", "gpucluster")
 _RESULTS = "/var/lib/cni/results"
 """Where the container runtime keeps what the CNI plugins made for each pod."""
 _IN_CLOSE_WRITE, _IN_MOVED_TO, _IN_DELETE = 0x8, 0x80, 0x200
@@ -53,10 +53,11 @@ def ruleset(ports: list[Port]) -> str:
         _set("own_macs", "ifname . ether_addr", (f'"{port.name}" . {port.mac}' for port in ports)),
         _set("own_addresses", "ifname . ipv4_addr", (f'"{port.name}" . {port.address}' for port in ports)),
     ]
+    name = " ".join(TABLE)
     # The types are spelled out, as a frame with a VLAN tag would pass the bridge unseen by any policy.
-    return f"""table {TABLE}
-delete table {TABLE}
-table {TABLE} {{
+    return f"""table {name}
+delete table {name}
+table {name} {{
 {"".join(sets)}
 chain pods {{
     type filter hook prerouting priority -300

@@ -167,6 +167,8 @@ class PodNetwork(ExitStack):
         return result.stdout
 
     def _background(self, *argv):
-        process = subprocess.Popen(["setpriv", "--pdeathsig=KILL", *self.host.client_command(argv)])
+        log = self.enter_context((self.host.work_dir / "beside.log").open("a"))
+        command = ["setpriv", "--pdeathsig=KILL", *self.host.client_command(argv)]
+        process = subprocess.Popen(command, stdout=log, stderr=log)
         self.callback(process.wait)
         self.callback(process.kill)

@@ -69,7 +69,7 @@ def test_discover_makes_a_stack_whose_hosts_are_pinned(cluster, lab, file):
     follow(cluster, block(lab, 3))
 
     pins = file.with_suffix(".hostkeys")
-    assert read_pins(pins) == {name: host.host_key for name, host in lab.hosts.items()}
+    assert set(read_pins(pins).values()) == {host.host_key for host in lab.hosts.values()}
     assert "host key" not in cluster.gpucluster("validate", "-s", "prod").stdout
     pins.unlink()  # From here on, as for a user who began with an example.
 

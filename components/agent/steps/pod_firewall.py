@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from .. import apt, pod_ports, units
+from ..errors import Refusal
 from ..host import Host
 from ..record import digest
 from ..step import Change, Finding, Spec, Step
@@ -92,15 +93,23 @@ class PodFirewall(Step):
             yield from units.unit(self, name, content)
             if not host.path(_link(name, target)).is_symlink():
                 yield Change(f"enable {name}", partial(self._enable, name, target))
+        if bridge and not self._has_table():
+            yield Change("hold each pod to its own address", self._start_ports_service)
 
-    def verify(self) -> None:
-        if bridge := self.settings.get("bridge"):  # Else the service would fail unseen.
-            rules = pod_ports.ruleset(pod_ports.ports_of(self.host, bridge))
-            self.host.run("nft", "--check", "--file", "-", stdin=rules)
+    def _has_table(self) -> bool:
+        return self.host.succeeds("nft", "list", "table", *pod_ports.TABLE)
+
+    def _start_ports_service(self) -> None:
+        self.host.run("systemctl", "restart", _PORTS)
+        if not self.host.wait_for(self._has_table, timeout=90):
+            raise Refusal(
+                f"pods are not held to their own addresses. See `journalctl --unit={_PORTS}`. "
+                "The kernel needs nftables for bridges."
+            )
 
     def _enable(self, name: str, target: str) -> None:
         """`systemctl enable` would reload systemd, which can take the GPUs from running containers."""
-        if name.endswith(".timer") or name == _PORTS:
+        if name.endswith(".timer"):
             self.host.run("systemctl", "start", name)
         link = self.host.path(_link(name, target))
         link.parent.mkdir(parents=True, exist_ok=True)
@@ -110,7 +119,7 @@ class PodFirewall(Step):
     def undo(cls, host: Host) -> None:
         for name in (_PORTS, *reversed(_UNITS)):
             units.remove_unit(host, name)
-        host.attempt("nft", f"delete table {pod_ports.TABLE}")
+        host.attempt("nft", "delete", "table", *pod_ports.TABLE)
         for program in ("iptables", "ip6tables"):
             present = _listing(host, program)
             if f"-N {CHAIN}" in present:

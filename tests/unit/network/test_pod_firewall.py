@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from components.agent.errors import Refusal
 from components.agent.pod_ports import Port, ports_of
 from components.agent.steps.pod_firewall import CHAIN, PodFirewall, restore_text, rules
 from components.network.firewall import host_sections
@@ -37,7 +38,6 @@ def test_it_is_set_up_without_a_reload_of_systemd_and_then_left_alone(host):
     assert [command for command in host.commands if "systemctl" in command or "restore" in command] == [
         "iptables-restore --wait --noflush",  # This host has no IPv6.
         "systemctl start gpucluster-pod-firewall.timer",
-        "systemctl start gpucluster-pod-ports.service",
     ]
     host.answer("iptables --wait -t mangle -S", "\n".join(listing(IPV4)))
     assert apply(PodFirewall(host, SPEC)) == []
@@ -77,6 +77,13 @@ def test_the_pods_on_the_bridge_are_read_and_what_else_lies_beside_them_is_passe
     host.write("/sys/class/net/cni0/brif/veth1", "")
 
     assert ports_of(host, "cni0") == [Port("veth1", "10.244.1.5", "02:00:00:00:00:05")]
+
+
+def test_a_service_that_loads_no_table_fails_the_step(host):
+    host.answer("nft list table", status=1)
+
+    with pytest.raises(Refusal, match="journalctl --unit=gpucluster-pod-ports"):
+        apply(PodFirewall(host, SPEC))
 
 
 def test_only_flannels_bridge_is_named():
