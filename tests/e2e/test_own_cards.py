@@ -13,7 +13,7 @@ from lab.site.settings import merged
 from . import released
 from .stories import STORY, settle
 
-pytestmark = STORY
+pytestmark = [*STORY, pytest.mark.long]
 
 TEAM, AS_TEAM = "research", "--kubeconfig=team.kubeconfig"
 L40S, A100 = {"device": "l40s", "count": 2}, {"device": "a100-pcie-80gb", "count": 2}
@@ -32,8 +32,8 @@ UNTIL_TOLD = "until [ -e /tmp/stop ]; do sleep 1; done"
     scope="module",
     params=[
         pytest.param((False, ["hami", "whole"]), id="no-operator"),
-        pytest.param((True, ["hami", "turns", "slices"]), id="operator-beside-hami", marks=pytest.mark.long),
-        pytest.param((True, ["whole"]), id="operator-with-cdi", marks=pytest.mark.long),
+        pytest.param((True, ["hami", "turns", "slices"]), id="operator-beside-hami"),
+        pytest.param((True, ["whole"]), id="operator-with-cdi"),
     ],
 )
 def layout(request):

@@ -12,7 +12,7 @@ from lab.site import HostSpec, Lab
 from . import minio
 from .stories import STORY, apply, pulse
 
-pytestmark = STORY
+pytestmark = [*STORY, pytest.mark.long]
 
 HELD = "/var/backups/gpucluster-copies/*"
 PLAIN = "written-before-the-loss"
