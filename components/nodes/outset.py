@@ -14,8 +14,10 @@ from ..agent.errors import Refusal
 from ..agent.slots import SLOTS_PATH
 from ..config.stack import Stack
 from ..kube.client import ApiClient, ApiError
+from ..kube.threads import in_own_thread
 from . import removed
 from .access import Grants, access_objections, enforce
+from .controllers import await_controllers
 from .survey import Survey, objections, rename_objection, survey
 
 # The API's address may take a moment to reach a control plane that has just come up.
@@ -25,6 +27,7 @@ _PATIENCE_AFTER_A_START = 20
 class Outset:
     def __init__(self, stack: Stack, cluster: str, grants: Grants, kubeconfig: pulumi.Output[str]) -> None:
         self._stack, self._cluster, self._grants, self._kubeconfig = stack, cluster, grants, kubeconfig
+        self._controllers: asyncio.Future[None] | None = None
         looking: pulumi.Input[Survey] = self._look(patience=0)
         self.found: pulumi.Output[Survey] = pulumi.Output.from_input(looking)
 
@@ -48,10 +51,17 @@ class Outset:
 
         return self.found.apply(look_again)
 
-    def token_name(self, found: Survey, namespace: str, account: str) -> str:
+    async def token_name(self, found: Survey, namespace: str, account: str) -> str:
         if not (found.answered or pulumi.runtime.is_dry_run()):
             raise pulumi.RunError("Without the API, it is not known which of the teams' tokens are valid.")
-        return found.access.token_name(self._grants, (namespace, account))
+        name = found.access.token_name(self._grants, (namespace, account))
+        if (namespace, name) not in found.access.tokens and not pulumi.runtime.is_dry_run():
+            api = ApiClient(await self._kubeconfig.future() or "")
+            self._controllers = self._controllers or asyncio.ensure_future(
+                in_own_thread(await_controllers, api)
+            )
+            await self._controllers  # The provider gives them only five seconds to fill a new token in.
+        return name
 
     async def _look(self, patience: float) -> Survey:
         if not await self._kubeconfig.is_known() or not (kubeconfig := await self._kubeconfig.future()):

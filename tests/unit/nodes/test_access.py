@@ -2,12 +2,14 @@ import base64
 import json
 import random
 from datetime import datetime, timezone
+from unittest.mock import Mock
 
 import pytest
 from cryptography import x509
 
 from components.grants import grants_of
 from components.nodes.access import access_objections, enforce, read_access
+from components.nodes.controllers import await_controllers
 from components.nodes.pki import Identity
 from components.nodes.survey import Survey, rename_objection
 
@@ -105,6 +107,14 @@ def test_the_api_server_keeps_its_way_to_the_kubelets_when_kubeadms_group_loses_
     }
     assert roles["kube-apiserver-kubelet-client"] == "system:kubelet-api-admin"
     assert api.writes[-1][1].endswith("kubeadm:cluster-admins")
+
+
+def test_the_controllers_count_as_running_once_their_lease_moves():
+    api = Mock(find=Mock(side_effect=[{"renewed": 1}] * 3 + [{"renewed": 2}] * 2))
+
+    await_controllers(api)
+
+    assert api.find.call_count == 4
 
 
 def test_a_renamed_stack_is_told_its_clusters_name():
