@@ -63,7 +63,7 @@ class Feature(pulumi.ComponentResource):
 
     def install(self, chart: Chart, *after: pulumi.Resource, **release_args: Any) -> k8s.helm.v3.Release:
         """A real Helm release, as several charts rely on hooks."""
-        recovery = self._target.recovery
+        recovery, path = self._target.recovery, chart_path(self._target.stack, chart.pin)
         return k8s.helm.v3.Release(
             self.named(chart.release),
             name=chart.release,
@@ -75,7 +75,7 @@ class Feature(pulumi.ComponentResource):
             **{
                 "timeout": _HELM_TIMEOUT_SECONDS,
                 "max_history": 10,
-                "chart": chart_path(self._target.stack, chart.pin),
+                "chart": path,
                 **release_args,
             },
         )

@@ -8,6 +8,7 @@ from ..errors import LabError
 from ..progress import say
 from ..project import CHECKOUT, Project
 from ..site import why_no_lab
+from ..stock import stock_charts
 from . import keeper
 
 _EXAMPLE = "hami"
@@ -20,6 +21,7 @@ def preview_example(reason: str) -> None:
         project = Project(Path(folder, "demo"), lambda argv: [str(part) for part in argv], _EXAMPLE)
         say(f"using {project.toolchain.description}")
         project.copy_settings(CHECKOUT / "stacks" / f"Pulumi.{_EXAMPLE}.yaml")
+        stock_charts(project.folder)
         project.echo = True
         project.pulumi("preview", "--suppress-progress")
     say(
