@@ -10,6 +10,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import pytest
+
 from lab.build.kubernetes import UPGRADE
 from lab.cluster import Cluster
 from lab.site import HostSpec, Lab
@@ -18,7 +20,7 @@ from .runs import kill, output, start_up
 from .stories import STORY, fetch_by_name
 from .watching import cordoned, job, start_service, versions
 
-pytestmark = STORY
+pytestmark = [*STORY, pytest.mark.long]
 
 SEEDS = int(os.environ.get("GPUCLUSTER_KILL_SEEDS", "1"))
 LANES = min(SEEDS, 3)

@@ -16,7 +16,7 @@ from lab.site.settings import merged
 
 from .stories import STORY
 
-pytestmark = STORY
+pytestmark = [*STORY, pytest.mark.long]
 
 SECTION = (CHECKOUT / "README.md").read_text().partition("\n## Your own servers\n")[2].partition("\n## ")[0]
 STEPS = dict(enumerate(re.split(r"^\d\. ", SECTION, flags=re.MULTILINE)))
