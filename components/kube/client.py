@@ -82,12 +82,14 @@ class ApiClient:
             except urllib3.exceptions.HTTPError as error:
                 cause = error.__cause__ or error.__context__ or error
                 failure = ApiError(0, f"the API at {self.server} does not answer ({cause})")
-            if not _may_pass(failure) or time.monotonic() >= deadline:
+            if not _may_pass(method, failure) or time.monotonic() >= deadline:
                 raise failure
             time.sleep(1)
 
 
-def _may_pass(failure: ApiError) -> bool:
+def _may_pass(method: str, failure: ApiError) -> bool:
+    if method == "GET" and failure.status == 429:  # Its cache of that kind is still filling.
+        return True
     # A server that has just started denies everyone until it has read the roles.
     is_starting = failure.status == 403 and '" cannot ' in str(failure)
     return is_starting or not 0 < failure.status < 500
