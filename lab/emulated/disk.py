@@ -1,7 +1,7 @@
 """The emulated host's disk: the lab's Debian with a kernel and GRUB, made without a loop device."""
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -58,11 +58,16 @@ class InstalledSystem:
 
 
 def installed_system(
-    extend: Callable[[Path], None] | None = None, *more: str | Path, sectors: int = SECTORS
+    extend: Callable[[Path], None] | None = None,
+    *more: str | Path,
+    sectors: int = SECTORS,
+    more_packages: Sequence[str] = (),
 ) -> InstalledSystem:
     """`extend` adds to the system's files, and `more` is what that depends on."""
-    inputs = [str(debian.root_file_system()), str(tools.tree()), *PACKAGES, repr(FILES), SET_UP, FIRST_MENU]
-    folder = cached("emulated-disk", [*inputs, *more, str(sectors)], partial(_build, extend, sectors))
+    packages = [*PACKAGES, *more_packages]
+    inputs = [str(debian.root_file_system()), str(tools.tree()), *packages, repr(FILES), SET_UP, FIRST_MENU]
+    build = partial(_build, packages, extend, sectors)
+    folder = cached("emulated-disk", [*inputs, *more, str(sectors)], build)
     return InstalledSystem(folder / "disk.raw", folder / "key", (folder / "host-key").read_text())
 
 
@@ -73,11 +78,11 @@ def run_inside(root: Path, script: str) -> None:
     run(*apart, *clean, "sh", "-ec", script)
 
 
-def _build(extend: Callable[[Path], None] | None, sectors: int, folder: Path) -> None:
+def _build(packages: list[str], extend: Callable[[Path], None] | None, sectors: int, folder: Path) -> None:
     root = folder / "root"
     run("cp", "-a", debian.root_file_system(), root)
     (root / "packages").mkdir()
-    debian.download(PACKAGES, root / "packages", beside=root)
+    debian.download(packages, root / "packages", beside=root)
     write_tree(root, {**FILES, "/client.pub": make_key(folder / "key") + "\n"})
     (folder / "host-key").write_text(make_key(root / "etc/ssh/ssh_host_ed25519_key"))
     run_inside(root, SET_UP)

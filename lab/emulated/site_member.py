@@ -1,9 +1,10 @@
 """The emulated machine as one of a lab's hosts, for what needs a kernel of its own, such as cgroup v2."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from ..build import debian
+from ..build.parts import Link
 from ..build.trees import cache_inputs, write_tree
 from ..site import Lab, install, network
 from . import disk
@@ -15,13 +16,6 @@ _PLUG_IN = f"""
 ip tuntap add uplink mode tap
 ip link set uplink master {_PORT.network} up
 exec "$@"
-"""
-# Debian's kernel has AppArmor on, so containerd needs its parser. The lab's repository does not offer it, so
-# that no host on the shared kernel can load a profile. Debian's own profiles are slow to compile here.
-_INSTALL_APPARMOR = """
-apt-get install -y --no-install-recommends /packages/*.deb
-rm -r /packages
-systemctl mask apparmor
 """
 
 
@@ -55,11 +49,9 @@ def _system() -> disk.InstalledSystem:
             f"[Network]\nAddress={_PORT.address}/24\nGateway={_PORT.gateway}\nLinkLocalAddressing=no\n"
         ),
     }
-
-    def extend(root: Path) -> None:
-        (root / "packages").mkdir()
-        debian.download(["apparmor"], root / "packages", beside=root)
-        disk.run_inside(root, _INSTALL_APPARMOR)
-        write_tree(root, files)
-
-    return disk.installed_system(extend, *cache_inputs(files), _INSTALL_APPARMOR, sectors=_SECTORS)
+    # Debian's kernel has AppArmor on, so containerd needs its parser. The lab's repository does not offer it,
+    # so that no host on the shared kernel can load a profile. Debian's own profiles are slow to compile here.
+    files["/etc/systemd/system/apparmor.service"] = Link("/dev/null")
+    return disk.installed_system(
+        partial(write_tree, files=files), *cache_inputs(files), sectors=_SECTORS, more_packages=["apparmor"]
+    )
