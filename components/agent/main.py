@@ -9,8 +9,18 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from .actions import adoption, certificates, hardware, images, inspection, restore, vitals
-from .actions.membership import become_member
+from .actions import (
+    adoption,
+    certificates,
+    hardware,
+    health,
+    images,
+    inspection,
+    restore,
+    vendor_report,
+    vitals,
+)
+from .actions.membership import become_member, sections_that_wait, take_turn
 from .actions.reset import finish_removal, reset
 from .contract import requests
 from .contract.host_spec import HostSpec
@@ -24,6 +34,7 @@ from .core.record import is_member, load_record, stored_spec
 from .core.report import log_to_file, say
 from .core.runner import Runner
 from .core.session import alone_and_detached
+from .health import watcher, wishes
 from .kubernetes import etcd, join_token, rollback, snapshots
 from .steps.order import STEPS
 from .system import pod_ports
@@ -44,7 +55,9 @@ def _prepare(host: Host, spec: HostSpec) -> None:
     if host.has_program("cloud-init") and not record.is_bound:
         # Wait for cloud-init, which also installs packages and edits files.
         host.attempt("cloud-init", "status", "--wait", timeout=900)
-    Runner(host, spec, record, STEPS).prepare()
+    if postponed := sections_that_wait(host, record):
+        wishes.owe_a_turn(host)
+    Runner(host, spec, record, STEPS, postponed).prepare()
     # The time makes the output differ from the last one, which makes Pulumi run `member` again too.
     news = f"prepared at {time.time():.3f}"
     if not is_member(host, record):
@@ -69,9 +82,11 @@ def _withdraw(host: Host, request: NodeRequest) -> None:
 
 
 def _run_job(host: Host, name: str) -> None:
-    with alone_and_detached(host) if name in ("certificates", rollback.JOB) else nullcontext():
+    with alone_and_detached(host) if name in ("certificates", "turn", rollback.JOB) else nullcontext():
         if name == rollback.JOB:
             rollback.recover(host)
+        elif name == "turn":
+            take_turn(host)
         elif is_member(host, load_record(host)) and name in (spec := stored_spec(host)):
             _JOBS[name](host, spec)
 
@@ -110,6 +125,10 @@ _ACTIONS = {
     **_serve(requests.DESCRIBE, hardware.describe),
     **_serve(requests.INSPECT, inspection.inspect),
     **_serve(requests.VITALS, vitals.read),
+    **_serve(requests.HEALTH, health.read),
+    **_serve(requests.QUICK_TEST, health.test),
+    **_serve(requests.RELEASE, health.release),
+    **_serve(requests.REPORT, vendor_report.collect),
 }
 # These actions only read, so they need not wait for a command that is changing the host.
 _READERS = (
@@ -120,12 +139,16 @@ _READERS = (
     requests.DESCRIBE,
     requests.INSPECT,
     requests.VITALS,
+    requests.HEALTH,
+    requests.QUICK_TEST,
+    requests.REPORT,
 )
 # A join that has lost its connection may still own the lock, so a new token must not wait for the lock.
-_WITHOUT_THE_LOCK = (*_READERS, requests.JOIN_TOKEN)
+# A release waits for the watcher, which may need the lock.
+_WITHOUT_THE_LOCK = (*_READERS, requests.JOIN_TOKEN, requests.RELEASE)
 # These actions bring newer settings, so they end any earlier command that is still waiting on the host.
 _DISPLACING = (requests.SECRETS, requests.PREPARE, requests.MEMBER, requests.RESET)
-_UNLOGGED = ("describe", "inspect", "vitals", "metrics", "copies", "holder")
+_UNLOGGED = ("describe", "inspect", "vitals", "metrics", "copies", "holder", "health", "report", "watch")
 
 
 def main(argv: Sequence[str]) -> int:
@@ -140,6 +163,9 @@ def main(argv: Sequence[str]) -> int:
             return 0
         if action == "job":
             _run_job(host, argv[2])
+            return 0
+        if action == "watch":
+            watcher.watch(host)
             return 0
         if action == "pod-ports":
             pod_ports.follow(Host(), argv[2])

@@ -8,8 +8,10 @@ from .. import __version__
 from .adopt import adopt
 from .backup import backup
 from .bundle import bundle
+from .burn_in import test
 from .check import check
 from .drafts import discover, import_gshare
+from .health import health, release, report
 from .kubeconfig import kubeconfig
 from .plan import plan
 from .restore import restore
@@ -32,7 +34,23 @@ app.command()(discover)
 app.command("import")(import_gshare)
 app.command()(trust)
 app.command()(take_edit)
-for command in (validate, check, plan, verify, status, kubeconfig, tunnel, bundle, backup, restore, adopt):
+for command in (
+    validate,
+    check,
+    plan,
+    verify,
+    status,
+    health,
+    test,
+    release,
+    report,
+    kubeconfig,
+    tunnel,
+    bundle,
+    backup,
+    restore,
+    adopt,
+):
     app.command()(command)
 
 

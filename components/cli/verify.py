@@ -1,9 +1,6 @@
 """`gpucluster verify`: tests that the cluster provides what the stack file describes."""
 
 import json
-import signal
-import sys
-from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -12,12 +9,14 @@ import typer
 
 from ..config.versions import GPU_PROBE_IMAGE, NCCL_IMAGE
 from .files import write_text
-from .stacks import FINDING, FileArgument, JsonOption, StackOption, progress
+from .node_names import named
+from .stacks import BAD_INPUT, FINDING, FileArgument, JsonOption, StackOption, progress, stop
 
 
 def verify(
     file: FileArgument = None,
     stack: StackOption = None,
+    node: Annotated[list[str] | None, typer.Option(help="Only this node, or this pool. Repeatable.")] = None,
     work: Annotated[bool, typer.Option(help="Run pods and VMs. Without it, only look.")] = True,
     nccl: Annotated[
         float | None, typer.Option(min=0, metavar="GB/S", help="Also run NCCL, with this pass mark.")
@@ -30,24 +29,25 @@ def verify(
 ) -> None:
     """Check nodes, add-ons and objects, then run real work on them and clean it up."""
     # These are slow to import, and `validate` must start quickly.
-    from ..verification.results import as_junit, as_lines
-    from ..verification.run import Work, run
+    from ..verification.results import as_junit
+    from ..verification.run import Work, run, run_on
+    from .findings import counts_of, in_words, show_each
     from .project import Project
 
-    project, results = Project(file, stack), []
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, lambda number, _: sys.exit(128 + number))  # So that the work is cleaned up.
+    if node and nccl is not None:
+        stop("--nccl chooses its own nodes. For NCCL on certain nodes, use `gpucluster test`.", BAD_INPUT)
+    project = Project(file, stack)
     asked = Work(timeout, gpu_image, nccl_image, nccl) if work else None
-    with closing(run(project.api(), project.settings, project.resources, asked, progress)) as checks:
-        for result in checks:
-            results.append(result)
-            typer.echo("\n".join(as_lines(result)), err=as_json)
-    outcomes = [result.outcome for result in results]
-    counts = {outcome: outcomes.count(outcome) for outcome in ("passed", "failed", "skipped")}
+    if node:
+        chosen = named(project.settings, [name.strip().lower() for name in node])
+        checks = run_on(project.api(), project.settings, chosen, asked, progress)
+    else:
+        checks = run(project.api(), project.settings, project.resources, asked, progress)
+    counts = counts_of(results := show_each(checks, as_json))
     if junit:
         write_text(junit, as_junit(project.cluster, results))
     if as_json:
         typer.echo(json.dumps({**counts, "results": list(map(asdict, results))}, indent=2))
     else:
-        typer.echo(", ".join(f"{count} {outcome}" for outcome, count in counts.items()) + ".")
+        typer.echo(in_words(counts))
     raise typer.Exit(FINDING if counts["failed"] else 0)

@@ -57,3 +57,4 @@ BUSYBOX_IMAGE = "docker.io/library/busybox:1.37.0"
 # NVIDIA's runtime brings nvidia-smi, which needs only glibc.
 GPU_PROBE_IMAGE = "docker.io/library/ubuntu:24.04"
 NCCL_IMAGE = "nvcr.io/nvidia/pytorch:25.06-py3"
+DCGM_IMAGE = "nvcr.io/nvidia/cloud-native/dcgm:4.6.0-1-ubuntu24.04"

@@ -47,6 +47,10 @@ class ApiClient:
     def get(self, path: str, **query: str) -> Any:
         return self._call("GET", path, fields=query)
 
+    def text(self, path: str) -> str:
+        """For a pod's log, which may look like JSON."""
+        return str(self._call("GET", path, as_text=True))
+
     def find(self, path: str) -> Any | None:
         try:
             return self.get(path)
@@ -68,13 +72,17 @@ class ApiClient:
             if error.status != 404:
                 raise
 
-    def _call(self, method: str, path: str, **arguments: Any) -> Any:
+    def _call(self, method: str, path: str, as_text: bool = False, **arguments: Any) -> Any:
         deadline = time.monotonic() + self._patience
         while True:
             try:
                 response = self._pool.request(method, self.server + path, **arguments)
                 text = response.data.decode(errors="replace")
-                body = json.loads(text) if text.startswith("{") else text
+                body = (
+                    json.loads(text)
+                    if text.startswith("{") and not (as_text and response.status < 300)
+                    else text
+                )
                 if response.status < 300:
                     return body
                 reason = body.get("message") if isinstance(body, dict) else text[-300:]

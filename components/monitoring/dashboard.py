@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from .rules import DEVICE_FILL, HAMI_FILL, ZFS_FILL
+from .rules import DEVICE_FILL, HAMI_FILL, ZFS_FILL, faults
 
 _SOURCE = {"type": "prometheus", "uid": "${source}"}
 _CARD, _NODE, _POOL = "{{node}} {{gpu}}", "{{node}}", "{{pool}}"
+_FAULT = "{{node}} {{device}} {{meaning}}"
 
 
 def _per_card(metric: str) -> str:
@@ -31,7 +32,14 @@ _GRAPHS = [
     ("Memory in use", "mbytes", _per_card("DCGM_FI_DEV_FB_USED"), _CARD),
     ("Temperature", "celsius", _per_card("DCGM_FI_DEV_GPU_TEMP"), _CARD),
     ("Power", "watt", "sum by (node) (" + _per_card("DCGM_FI_DEV_POWER_USAGE") + ")", _NODE),
-    ("Latest XID error", "none", _per_card("DCGM_FI_DEV_XID_ERRORS") + " > 0", _CARD),
+    ("Fatal faults", "none", faults("fatal"), _FAULT),
+    ("Degraded cards and ports", "none", faults("degraded"), _FAULT),
+    (
+        "Nodes out of service",
+        "none",
+        'sum by (stage) (gpucluster_health_stage{stage!="healthy"})',
+        "{{stage}}",
+    ),
     ("Uncorrectable memory errors", "none", _per_card("DCGM_FI_DEV_ECC_DBE_VOL_TOTAL") + " > 0", _CARD),
     ("ZFS pools", "percentunit", ZFS_FILL, _NODE),
 ]

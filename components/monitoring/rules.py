@@ -3,10 +3,14 @@
 from typing import Any
 
 _CARD = "GPU {{ $labels.gpu }} of {{ $labels.node }}"
-_XID = "max by (node, gpu) (DCGM_FI_DEV_XID_ERRORS)"
-# XIDs 13, 31, 43 and 45 are faults of an application, not of the card.
-_OF_THE_CARD = f"{_XID} > 0 != 13 != 31 != 43 != 45"
-_EARLIER_XID = "max by (node, gpu) (DCGM_FI_DEV_XID_ERRORS offset 1h)"
+_DEVICE = "{{ $labels.node }} {{ $labels.device }} (serial {{ $labels.serial }}): {{ $labels.meaning }}."
+_SEE_HEALTH = "Run gpucluster health {{ $labels.node }}."
+
+
+def faults(verdict: str, signals: str = "") -> str:
+    """From the hosts' watchers. DCGM keeps only a card's last XID, which can hide a fatal one."""
+    matchers = ", ".join(filter(None, (f'verdict="{verdict}"', signals)))
+    return f"max by (node, device, serial, meaning) (gpucluster_health_fault{{{matchers}}})"
 
 
 def _hami_by_pool(metric: str) -> str:
@@ -29,20 +33,29 @@ def _alert(name: str, severity: str, lasting: str, expression: str, summary: str
 
 
 _ALERTS = [
-    # The exporter repeats the last error for ever, so only a new one counts.
+    *(
+        _alert(name, "critical", "0m", faults("fatal", signals), f"{_DEVICE} {_SEE_HEALTH}")
+        for name, signals in {
+            "GpuXidError": 'signal=~"xid-.*"',
+            "GpuUncorrectableEccError": 'signal="ecc"',
+            "GpuRowRemapFailed": 'signal="remap-failed"',
+            "GpuFault": 'signal!~"xid-.*|ecc|remap-failed"',
+        }.items()
+    ),
+    _alert("GpuDegraded", "warning", "15m", faults("degraded"), f"{_DEVICE} {_SEE_HEALTH}"),
     _alert(
-        "GpuXidError",
+        "GpuNodeNeedsService",
         "critical",
         "0m",
-        f"({_OF_THE_CARD}) unless ({_XID} == {_EARLIER_XID})",
-        f"{_CARD} reported XID {{{{ $value }}}}. See dmesg there.",
+        'max by (node) (gpucluster_health_stage{stage="needs service"}) == 1',
+        f"{{{{ $labels.node }}}} stays out of service until someone releases it. {_SEE_HEALTH}",
     ),
     _alert(
-        "GpuUncorrectableEccError",
-        "critical",
-        "0m",
-        "max by (node, gpu) (DCGM_FI_DEV_ECC_DBE_VOL_TOTAL) > 0",
-        f"{_CARD} had an uncorrectable memory error. Park the node, and reset the card.",
+        "GpuWatcherDown",
+        "warning",
+        "10m",
+        "max by (node) (gpucluster_health_watching) == 0",
+        "No GPU fault of {{ $labels.node }} would be noticed. See journalctl -u gpucluster-health.",
     ),
     _alert(
         "GpuManyCorrectedEccErrors",
@@ -50,13 +63,6 @@ _ALERTS = [
         "0m",
         "max by (node, gpu) (increase(DCGM_FI_DEV_ECC_SBE_VOL_TOTAL[1h])) > 1000",
         f"{_CARD} corrected over 1000 memory errors in an hour.",
-    ),
-    _alert(
-        "GpuRowRemapFailed",
-        "critical",
-        "0m",
-        "max by (node, gpu) (DCGM_FI_DEV_ROW_REMAP_FAILURE) > 0",
-        f"{_CARD} could not replace a bad memory row. Have it exchanged.",
     ),
     _alert(
         "GpuMissing",

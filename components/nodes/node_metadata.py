@@ -7,8 +7,5 @@ ROLE_LABEL = "gpucluster.io/role"
 OWNED_ANNOTATION = "gpucluster.io/owned"
 SSH_ANNOTATION = "gpucluster.io/ssh"
 PLUGIN_ANNOTATION = own_node.PLUGIN_SETTINGS
-PARKED_ANNOTATION = own_node.PARKED
-LEAVING_ANNOTATION = "gpucluster.io/leaving"
-"""The `roster` command cordoned this Node in order to remove it."""
 PROBE_LABEL = "gpucluster.io/probe"
 CONTROL_PLANE_TAINT = "node-role.kubernetes.io/control-plane"

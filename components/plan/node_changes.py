@@ -24,7 +24,8 @@ def add_nodes(plan: Plan, stack: Stack, commands: Mapping[str, Step], before: Ma
         prepare, member = (commands.get(f"{node.name}-{part}") for part in ("prepare", "member"))
         if node.parked:
             if prepare:
-                plan.nodes.append(Item(node.name, "is parked", [DRAIN], disrupts=True))
+                reason = [node.parked_for] if node.parked_for else []
+                plan.nodes.append(Item(node.name, "is parked", [DRAIN], reason, disrupts=True))
         elif prepare and member and member.operation == "create":
             plan.nodes.append(_arrival(node, prepare, bool(before.get(node.name, {}).get("parked"))))
         elif prepare and member:
@@ -57,8 +58,20 @@ def _arrival(node: Node, prepare: Step, was_parked: bool) -> Item:
     spec: HostSpec = prepare.requests[1]
     reboots = may_reboot_to_join(spec)
     use = f", {spec['node']['use']}" if spec["node"]["use"] else ""
-    details = [f"{node.role} in the pool {node.pool_name}{use}"]
+    details = [f"{node.role} in the pool {node.pool_name}{use}", *_health_rule(spec)]
     return Item(node.name, "joins", [REBOOT] if reboots and spec["node"]["mayReboot"] else [], details)
+
+
+def _health_rule(spec: HostSpec) -> list[str]:
+    """What the node may later do with no run connected."""
+    if "health" not in spec:
+        return []
+    if not spec["health"]["quarantine"]:
+        return ["if a GPU fails, that is only reported"]
+    reboots = spec["health"]["repair"] and spec["node"]["mayReboot"] and not spec["node"]["held"]
+    return [
+        "if a GPU fails, it is cordoned" + (", and reboots by itself once it is empty" if reboots else "")
+    ]
 
 
 def _departure(plan: Plan, stack: Stack, name: str, before: Mapping[str, Any]) -> None:
@@ -107,6 +120,8 @@ def _edit(node: Node, prepare: Step, member: Step, old_labels: Any, new_labels: 
         lines = described(*(side.get(key, ABSENT) for side in member.requests), key)
         effects |= _effects(cost.worst) if lines else set()
         details += lines if action != "switches its mode" else []
+    if _health_rule(old) != _health_rule(new):
+        details += _health_rule(new)
     if old_labels and new_labels:
         effects |= _through_the_api(old_labels, new_labels, details)
     evicts = _EVICTS in effects

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
+from ..agent.contract.health import HEALTHY, NodeHealth, faults_of, stage_of, trouble_of
 from ..assembly.node_additions import additions_to
 from ..config.add_ons import needed_add_ons
 from ..config.derived.offers import gpu_pools
@@ -32,7 +33,8 @@ class NodeStatus:
     containerd: str | None = None
     driver: str | None = None
     reason: str | None = None
-    """Why the node is cordoned."""
+    """Why the node is cordoned or parked."""
+    health: NodeHealth | None = None
 
 
 @dataclass
@@ -66,12 +68,22 @@ def status_of(
             hosts.get(node.name, {}).get("driver"),
         )
         status.nodes.append(row)
+        row.health, row.reason = hosts.get(node.name, {}).get("health"), node.parked_for or None
+        if node.parked_for:
+            status.notes.append(f"{node.name} is parked: {node.parked_for}")
         if not cluster or node.name not in cluster.nodes:
             continue
         _read_node(status, row, stack, node, cluster)
     for row in status.nodes:
         if row.state in ("NotReady", "not joined"):
             status.problems.append(f"{row.name} is {row.state}.")
+        if row.health:
+            status.problems += [f"{row.name}: {trouble}" for trouble in [trouble_of(row.health)] if trouble]
+            status.notes += [
+                f"{row.name}: {fault}." for fault in faults_of(row.health, "degraded", "accepted")
+            ]
+        if row.health and faults_of(row.health, "fatal"):
+            continue
         status.problems += [f"{row.name}: {fault}" for fault in hosts.get(row.name, {}).get("cardFaults", ())]
     status.notes += mixed_drivers(list(cluster.nodes.values())) if cluster else ()
     status.problems += failures(outcomes).splitlines()
@@ -92,7 +104,8 @@ def _read_node(status: Status, row: NodeStatus, stack: Stack, node: Node, cluste
     row.mode = found["metadata"].get("labels", {}).get(MODE_LABEL)
     if found["spec"].get("unschedulable") and not node.parked:
         row.reason, is_stuck = cordons.reason(found, cluster.slots)
-        (status.problems if is_stuck else status.notes).append(f"{node.name} is cordoned: {row.reason}.")
+        if not (row.health and row.health["stage"] != HEALTHY):  # Its host says more.
+            (status.problems if is_stuck else status.notes).append(f"{node.name} is cordoned: {row.reason}.")
     if row.mode != node.mode and not node.parked:
         wish = f"{node.name} is in mode {row.mode or 'none'}, and the stack file says {node.mode or 'none'}."
         status.problems.append(f"{wish} Run `gpucluster plan`.")
@@ -124,6 +137,8 @@ def _state(node: Node, cluster: Cluster | None) -> str:
         return "parked" if node.parked else "unknown"
     if not (found := cluster.nodes.get(node.name)):
         return "not joined"
+    if stage_of(found) != HEALTHY:
+        return stage_of(found)
     return "NotReady" if not is_ready(found) else "Ready" if cluster.takes_work(node.name) else "cordoned"
 
 

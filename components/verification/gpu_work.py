@@ -23,19 +23,22 @@ _NO_ROOM = re.compile(r"Insufficient (cpu|memory)|Too many pods")
 
 
 class PoolWork:
-    def __init__(self, box: Sandbox, stack: Stack, pool: str) -> None:
+    def __init__(self, box: Sandbox, stack: Stack, pool: str, only: str | None = None) -> None:
+        """With `only`, the work goes to that node of the pool."""
         self.box, self.stack, self.pool = box, stack, pool
         mode, gpu = mode_of(stack, stack.pools[pool]), stack.pools[pool].gpu
         assert mode and gpu, "only GPU pools get work"
         self.mode, self.gpu, self.resource = mode, gpu, gpu_pools(stack)[pool].gpu
         self.nodes = [node for node in stack.nodes if node.pool_name == pool and not node.parked]
+        self.nodes = [node for node in self.nodes if only in (None, node.name)]
+        self.subject = only or pool
         self.for_vms, self.beside = mode.for_vms, gpu_pools(stack)[pool].beside if mode.for_vms else ()
         self.labels = {} if mode.scheduled_by_hami else IGNORED_BY_HAMI
 
     def run(self, cluster: Cluster, image: str) -> Iterator[Result]:
         sliced = self.mode.scheduled_by_hami and self.gpu.sharing != "exclusive"
-        check = Check("VM" if self.for_vms else "GPU pod", self.pool)
-        checks = [check, Check("HAMi slice", self.pool)] if sliced else [check]
+        check = Check("VM" if self.for_vms else "GPU pod", self.subject)
+        checks = [check, Check("HAMi slice", self.subject)] if sliced else [check]
         if obstacle := self._obstacle(check, cluster):
             yield obstacle
             yield from (other.skipped(obstacle.found) for other in checks[1:])
@@ -62,7 +65,9 @@ class PoolWork:
     def _obstacle(self, check: Check, cluster: Cluster) -> Result | None:
         usable = [node for node in self.nodes if cluster.takes_work(node.name)]
         if not usable:
-            return check.skipped("none of its nodes takes work")
+            return check.skipped(
+                "none of its nodes takes work" if self.subject == self.pool else "it takes no work"
+            )
         if not any(cluster.usage(node, self.resource).cards for node in usable):
             return check.failed(
                 f"no node offers {self.resource}", "Its device plugin is down.", "gpucluster check"
@@ -112,11 +117,11 @@ class PoolWork:
         domain = {"resources": {"requests": {"memory": "256Mi"}}, "devices": devices}
         machine = {"apiVersion": "kubevirt.io/v1", "kind": "VirtualMachineInstance"}
         path = f"/apis/kubevirt.io/v1/namespaces/{self.box.namespace}/virtualmachineinstances"
-        body = {**machine, "metadata": {"name": self.pool}, "spec": {"domain": domain, **placement}}
+        body = {**machine, "metadata": {"name": self.subject}, "spec": {"domain": domain, **placement}}
         self.box.api.post(path, body)
 
         def status() -> Any:
-            return self.box.api.get(f"{path}/{self.pool}").get("status", {})
+            return self.box.api.get(f"{path}/{self.subject}").get("status", {})
 
         self.box.until(lambda: status().get("phase") in ("Running", "Succeeded", "Failed"))
         found = status()
@@ -125,7 +130,7 @@ class PoolWork:
                 f"Running on {found.get('nodeName')} with {', '.join([self.resource, *self.beside])}"
             )
         said = " ".join(entry.get("message", "") for entry in found.get("conditions", ()))
-        account = f"it is {found.get('phase', 'not taken up')}. {said} {self.box.warnings(self.pool)}"
+        account = f"it is {found.get('phase', 'not taken up')}. {said} {self.box.warnings(self.subject)}"
         cause = (
             "KubeVirt's controller or handler is down, the device is not permitted, or the host lacks KVM."
         )

@@ -1,12 +1,14 @@
 """Runs an NCCL all-reduce between two idle nodes of an `rdma` pool, and checks it against a pass mark."""
 
 import re
+from typing import Any
 
 from ..config.derived.offers import RDMA_RESOURCE
 from ..gpu.plugins import RUNTIME_CLASS
 from ..kube.usage import Cluster
 from .gpu_work import PoolWork
 from .results import Check, Result
+from .sandbox import Sandbox
 
 # Bus bandwidth as nccl-tests defines it: the bytes per second, times 2(n-1)/n.
 _PROGRAM = """
@@ -19,7 +21,7 @@ for _ in range(25):
     nccl.all_reduce(block)
     torch.cuda.synchronize()
     times.append(time.perf_counter() - began)
-print(f"bus bandwidth {block.nbytes / sorted(times)[12] * 2 * (n - 1) / n / 1e9:.1f} GB/s")
+print(f"bus bandwidth {block.nbytes / sorted(times)[12] * 2 * (n - 1) / n / 1e9:.2f} GB/s")
 nccl.destroy_process_group()
 """
 
@@ -36,29 +38,45 @@ def try_nccl(work: PoolWork, cluster: Cluster, image: str, mark: float) -> Resul
     if len(idle) < 2:
         return check.skipped("it has no two nodes whose GPUs are all free")
     service = f"nccl-{work.pool}"[:63].rstrip("-")
-    spec = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": {"job": service}}
-    box.api.post(f"{box.path}/services", {"metadata": {"name": service}, "spec": spec})
+    add_service(box, service)
     pods = []
     for rank, node in enumerate(idle):
-        launch = ["torchrun", "--nnodes=2", f"--node-rank={rank}", f"--nproc-per-node={gpu.count}"]
-        container = {
-            "image": image,
-            "command": [*launch, f"--master-addr=rank-0.{service}", "--no-python", "python", "-c", _PROGRAM],
-            # Fail rather than fall back on TCP.
-            "env": [{"name": "NCCL_NET", "value": "IB"}],
-            "resources": {"limits": {work.resource: gpu.count, RDMA_RESOURCE: 1}},
-            "volumeMounts": [{"name": "shared", "mountPath": "/dev/shm"}],
-        }
-        pod = {"hostname": f"rank-{rank}", "subdomain": service, "runtimeClassName": RUNTIME_CLASS}
-        more = box.placement([cluster.nodes[node]]) | {
-            "volumes": [{"name": "shared", "emptyDir": {"medium": "Memory"}}]
-        }
-        pods.append(box.start(service, container, {**work.labels, "job": service}, **pod, **more))
+        container, spec = rank_of(service, rank, len(idle), gpu.count, image, rdma=True)
+        container["resources"] = {"limits": {work.resource: gpu.count, RDMA_RESOURCE: 1}}
+        spec |= box.placement([cluster.nodes[node]]) | {"runtimeClassName": RUNTIME_CLASS}
+        pods.append(box.start(service, container, {**work.labels, "job": service}, **spec))
     return judge(check, " and ".join(idle), *box.finish(pods[0]), mark)
 
 
+def add_service(box: Sandbox, name: str) -> None:
+    """By this Service, the pods with the label `job: NAME` find rank 0."""
+    spec = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": {"job": name}}
+    box.api.post(f"{box.path}/services", {"metadata": {"name": name}, "spec": spec})
+
+
+def rank_of(
+    service: str, rank: int, nodes: int, cards: int, image: str, rdma: bool
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """One node's container, and what its pod needs."""
+    launch = ["torchrun", f"--nnodes={nodes}", f"--node-rank={rank}", f"--nproc-per-node={cards}"]
+    master = f"rank-0.{service}" if nodes > 1 else "127.0.0.1"
+    container = {
+        "image": image,
+        "command": [*launch, f"--master-addr={master}", "--no-python", "python", "-c", _PROGRAM],
+        # Fail rather than fall back on TCP.
+        "env": [{"name": "NCCL_NET", "value": "IB"}] if rdma else [],
+        "volumeMounts": [{"name": "shared", "mountPath": "/dev/shm"}],
+    }
+    volumes = [{"name": "shared", "emptyDir": {"medium": "Memory"}}]
+    return container, {"hostname": f"rank-{rank}", "subdomain": service, "volumes": volumes}
+
+
+def figures_in(log: str) -> list[float]:
+    return [float(figure) for figure in re.findall(r"bus bandwidth ([0-9]+\.?[0-9]*) GB/s", log)]
+
+
 def judge(check: Check, between: str, succeeded: bool, account: str, mark: float) -> Result:
-    figures = [float(figure) for figure in re.findall(r"bus bandwidth ([0-9.]+) GB/s", account)]
+    figures = figures_in(account)
     if not (succeeded and figures):
         cause = "The image is slow to pull (see --timeout), or InfiniBand is down between them."
         return check.failed(f"{between}: {account[-600:]}", cause, "ibstat, on both hosts")

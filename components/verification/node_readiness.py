@@ -1,7 +1,8 @@
 """Checks that each node is Ready at the right version, and offers the resources of its mode."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from ..agent.contract.health import condition_of
 from ..assembly.node_additions import additions_to
 from ..config.model.inventory import Node
 from ..config.model.stack import Stack
@@ -12,15 +13,18 @@ from ..nodes.tasks.standing import shortfalls
 from .results import Check, Result
 
 
-def check_nodes(stack: Stack, cluster: Cluster) -> Iterator[Result]:
-    for node in stack.nodes:
+def check_nodes(stack: Stack, cluster: Cluster, only: Sequence[Node] = ()) -> Iterator[Result]:
+    for node in only or stack.nodes:
         check, found = Check("node", node.name), cluster.nodes.get(node.name)
         if node.parked:
-            yield check.skipped("parked")
+            yield check.skipped(f"parked: {node.parked_for}" if node.parked_for else "parked")
         elif not found:
             yield check.failed(
                 "it is not in the cluster", "It has not joined, or was deleted.", "gpucluster check"
             )
+        elif (condition := condition_of(found)).get("status") == "True":
+            fault = f"{condition['reason']}: {condition['message']}"
+            yield check.failed(fault, "Its watcher found a fatal fault.", f"gpucluster health {node.name}")
         elif not is_ready(found):
             cause = "The host is off, or its kubelet or pod network is down."
             yield check.failed("it is not Ready", cause, f"kubectl describe node {node.name}")

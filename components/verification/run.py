@@ -6,6 +6,7 @@ from typing import Any
 
 from ..config.derived.offers import gpu_pools
 from ..config.derived.storage_classes import default_class, local_class, shared_classes
+from ..config.model.inventory import Node
 from ..config.model.stack import Stack
 from ..kube.client import ApiClient, ApiError
 from ..kube.usage import Cluster
@@ -47,8 +48,27 @@ def run(
             with sandbox(api, work.patience, complain) as box:
                 yield from _work(box, stack, cluster, work)
     except ApiError as error:
-        cause = "The control plane is down, or this machine has no way to it."
-        yield Check("API", api.server).failed(str(error), cause, "gpucluster check")
+        yield _no_api(api, error)
+
+
+def run_on(
+    api: ApiClient, stack: Stack, nodes: Sequence[Node], work: Work | None, complain: Callable[[str], None]
+) -> Generator[Result, None, None]:
+    """Only the checks of these nodes, with a pod or a VM on each of them."""
+    try:
+        yield from check_nodes(stack, cluster := Cluster(api), nodes)
+        if work and (with_gpus := [node for node in nodes if node.mode and not node.parked]):
+            with sandbox(api, work.patience, complain) as box:
+                for node in with_gpus:
+                    on_it = PoolWork(box, stack, node.pool_name, node.name)
+                    yield from _refusable(node.name, on_it.run(cluster, work.gpu_image))
+    except ApiError as error:
+        yield _no_api(api, error)
+
+
+def _no_api(api: ApiClient, error: ApiError) -> Result:
+    cause = "The control plane is down, or this machine has no way to it."
+    return Check("API", api.server).failed(str(error), cause, "gpucluster check")
 
 
 def _work(box: Sandbox, stack: Stack, cluster: Cluster, work: Work) -> Iterator[Result]:

@@ -12,7 +12,7 @@ from ..nodes.tasks.probes import holds_within, remove_claim, troubles
 
 _LABEL = "gpucluster.io/verification"
 _NAMESPACES, _PRIORITIES = "/api/v1/namespaces", "/apis/scheduling.k8s.io/v1/priorityclasses"
-_ABANDONED_SECONDS = 2 * 3600
+_ABANDONED_SECONDS = 12 * 3600
 
 
 class Sandbox:
@@ -63,8 +63,8 @@ class Sandbox:
         status, name = pod["status"], pod["metadata"]["name"]
         states = [container["state"] for container in status.get("containerStatuses", [])]
         if any("terminated" in state for state in states):
-            log = self.api.get(f"{self.path}/pods/{name}/log", tailLines="30")
-            return (str(log).strip() or states[0]["terminated"].get("message", ""))[-1500:]
+            log = self.api.text(f"{self.path}/pods/{name}/log?tailLines=30")
+            return (log.strip() or states[0]["terminated"].get("message", ""))[-1500:]
         held = troubles([pod]) if status.get("phase") == "Pending" else ""
         said = f"{held} {status.get('message', '')} {self.warnings(name)}"
         return f"it did not end within {self.patience:.0f} s. {said}"

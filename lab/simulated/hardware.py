@@ -68,7 +68,7 @@ def write_tree(root: Path, hardware: Kernel | str | Path | None) -> None:
         elif isinstance(content, Symlink):
             path.symlink_to(content.target)
         else:
-            path.write_text(content)
+            path.write_text(content, errors="surrogateescape")
     devices = root / "sys/bus/pci/devices"
     for interface in devices.glob("*/net/*"):
         _link(root / "sys/class/net" / interface.name, interface)

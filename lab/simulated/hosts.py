@@ -52,6 +52,7 @@ ATTACH = shell(
     f"mkdir -p {MOUNT} /dev/vfio /dev/infiniband",
     "ln -sf /dev/null /dev/kvm",
     f"{HOME}/bin/serve-hardware {HOME}/hardware.json {MOUNT}",
+    f"ln -sf {MOUNT}/dev/kmsg /dev/kmsg",
     "for folder in /sys/bus/pci /sys/kernel/iommu_groups /proc/driver /dev/vfio /dev/infiniband; do",
     f'  [ ! -d "$folder" ] || mount --bind "{MOUNT}$folder" "$folder"',
     "done",
@@ -100,6 +101,8 @@ def host_files(hardware: str | Path | None) -> dict[str, Content]:
         f"{HOME}/bin/create-container": launcher("host.runtime", "plain"),
         "/usr/local/sbin/modinfo": MODINFO,
         f"{HOME}/runtime/runc": RUNC,
+        # The simulated kernel log is a plain file, on which journald could not wait.
+        "/usr/lib/systemd/journald.conf.d/simulated-log.conf": "[Journal]\nReadKMsg=no\n",
         f"{UNITS}/containerd.service.d/simulated-pci.conf": (
             f"[Service]\nEnvironment=PATH={HOME}/runtime:{SEARCH_PATH}\n"
         ),

@@ -21,12 +21,28 @@ IN_POOL = '{node="a",pool="p"}'
 ON_CARD, ON_NODE = {"node": "a", "gpu": "0"}, {"node": "a"}
 HAMI = {f"gpucluster_node_info{IN_POOL}": 1, 'hami_gpu_memory_limit_bytes{node="a",device_uuid="u"}': 100}
 TAKEN = 'hami_gpu_memory_allocated_bytes{node="a",device_uuid="u"}'
+ON_DEVICE = {"node": "a", "device": "0000:21:00.0"}
+
+
+def fault(signal, verdict):
+    return f'gpucluster_health_fault{{node="a",device="0000:21:00.0",signal="{signal}",verdict="{verdict}"}}'
+
+
 # The alert, what stays the same, the series that decides, its good and its bad samples, and the labels.
 # Samples are a minute apart, and are judged after two hours.
 CASES = [
-    ("GpuXidError", {}, f"DCGM_FI_DEV_XID_ERRORS{CARD}", "0x100 31x30", "0x100 79x30", ON_CARD),
-    ("GpuXidError", {}, f"DCGM_FI_DEV_XID_ERRORS{CARD}", 79, "_x100 79x30", ON_CARD),
-    ("GpuUncorrectableEccError", {}, f"DCGM_FI_DEV_ECC_DBE_VOL_TOTAL{CARD}", 0, 1, ON_CARD),
+    *(
+        (alert, {fault(other, other_verdict): 1}, fault(signal, verdict), "1x60 stale", 1, ON_DEVICE)
+        for alert, signal, verdict, other, other_verdict in (
+            ("GpuXidError", "xid-62", "fatal", "xid-999", "degraded"),
+            ("GpuUncorrectableEccError", "ecc", "fatal", "xid-79", "fatal"),
+            ("GpuRowRemapFailed", "remap-failed", "fatal", "remap-pending", "degraded"),
+            ("GpuFault", "port-down", "fatal", "ecc", "fatal"),
+            ("GpuDegraded", "slowdown", "degraded", "xid-79", "accepted"),
+        )
+    ),
+    ("GpuNodeNeedsService", {}, 'gpucluster_health_stage{node="a",stage="needs service"}', 0, 1, ON_NODE),
+    ("GpuWatcherDown", {}, f"gpucluster_health_watching{NODE}", "1x117 0x9", 0, ON_NODE),
     (
         "GpuManyCorrectedEccErrors",
         {},
@@ -35,7 +51,6 @@ CASES = [
         "0+20x130",
         ON_CARD,
     ),
-    ("GpuRowRemapFailed", {}, f"DCGM_FI_DEV_ROW_REMAP_FAILURE{CARD}", 0, 1, ON_CARD),
     (
         "GpuMissing",
         {f"gpucluster_gpus_expected{NODE}": 8},

@@ -10,6 +10,7 @@ from lab.project import CHECKOUT
 from lab.simulated.hosts import tell_kernel
 from lab.site import HostSpec, Lab
 
+from .faults import await_standing
 from .stories import STORY, apply, run_example, settle
 from .test_before_and_after import ask, verify
 
@@ -33,6 +34,7 @@ def cluster():
 @pytest.fixture(scope="module")
 def settings(cluster):
     return {
+        "health": {"repair": False},  # A chapter looks at a failed card before it reboots the host.
         "addons": {"gpuOperator": {"enabled": False}, "localPath": {"enabled": False}},
         "pools": {
             "control": {"role": "control-plane", "nodes": cluster.nodes("cp-1")},
@@ -137,6 +139,7 @@ def test_a_card_that_raises_a_critical_error_is_withdrawn_and_status_says_so(clu
     assert status == 1 and "whole-1" in found["problems"][0]
     host.reboot()
     await_offer(cluster, "whole-1", {GPU: 2})
+    await_standing(cluster, "whole-1", "Healthy", False)
 
 
 def test_under_the_operator_the_cards_are_labelled_and_sliced_in_time(cluster, settings):

@@ -26,6 +26,7 @@ def settings(cluster):
     shared = {"device": "l40s", "count": 2, "mode": "hami", "sharing": "exclusive"}
     whole = {"device": "a100-pcie-80gb", "count": 2, "mode": "passthrough"}
     return {
+        "health": {"quarantine": False},  # Its node would otherwise repair the card that this story breaks.
         "pools": {
             "control": {"role": "control-plane", "nodes": cluster.nodes("cp-1")},
             "l40s": {"gpu": shared, "nodes": cluster.nodes("gpu-1", "gpu-2"), "taints": ["gpu:NoSchedule"]},
@@ -89,7 +90,7 @@ def test_a_driver_that_does_not_exist_drains_nothing(cluster, settings):
     pools = settings["pools"] | {"l40s": settings["pools"]["l40s"] | {"driver": {"version": "580.159.30"}}}
 
     with history(cluster, "nodes") as states:
-        refused = apply(cluster, {"pools": pools}, check=False)
+        refused = apply(cluster, settings | {"pools": pools}, check=False)
 
     assert "no NVIDIA driver 580.159.30" in refused.stdout
     assert "no NVIDIA driver 580.159.30" in cluster.gpucluster("check", check=False).stdout

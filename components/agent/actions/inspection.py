@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ..contract.cost import Impact
+from ..contract.health import faults_of, trouble_of
 from ..contract.host_spec import HostSpec
 from ..contract.requests import InspectRequest
 from ..core.errors import Refusal
@@ -14,6 +15,7 @@ from ..core.ownership import check_owner
 from ..core.record import is_member, load_record, stored_spec
 from ..core.runner import Runner
 from ..core.step import Change, Note, Reboot
+from ..health import summary
 from ..steps.nvidia import facts, faults, smi
 from ..steps.order import STEPS
 from ..steps.vm.fitness import Fitness
@@ -29,6 +31,10 @@ def inspect(host: Host, request: InspectRequest) -> dict[str, Any]:
     report |= {"notes": [], "drift": [], "waiting": [], "edited": []}
     report |= {"identity": operating_system.identity(host), **_ports(host, request.get("ports", []))}
     report["problems"] += _dead_cards(host, stored_spec(host) if member else wanted, member)
+    if member and "health" in stored_spec(host):
+        health = summary.of_host(host, record.node)
+        report["problems"] += filter(None, [trouble_of(health)])
+        report["notes"] += faults_of(health, "degraded", "accepted")
     if member and Fitness.section in wanted:
         report["problems"] += Fitness(host, wanted).faults()
     if member:

@@ -1,9 +1,10 @@
 """Joins a prepared host to the cluster. On a node that has joined, makes the changes that disturb it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
+from ..contract.health import TESTING
 from ..contract.member import MemberRequest
-from ..core.errors import Refusal
+from ..core.errors import Abandoned, Refusal, explained
 from ..core.host import Host
 from ..core.ownership import check_owner
 from ..core.record import (
@@ -16,17 +17,27 @@ from ..core.record import (
     load_record,
     stored_spec,
 )
-from ..core.report import say
+from ..core.report import say, warn
 from ..core.runner import Runner
+from ..health import wishes
+from ..health.admission import require_sound
+from ..health.ledger import load_ledger
+from ..health.repair import work_on
 from ..kubernetes import control_plane, etcd, kubeadm
+from ..kubernetes.own_node import OwnNode
 from ..kubernetes.upgrade import cluster_version
 from ..shared.digest import digest
-from ..steps.order import STEPS
+from ..steps.order import GPU_SECTIONS, STEPS
 from . import restore
 from .rolling import RollingChange, labels_of
 
 
-def become_member(host: Host, spec: MemberRequest) -> None:
+def sections_that_wait(host: Host, record: Record) -> Collection[str]:
+    return GPU_SECTIONS if is_member(host, record) and load_ledger(host).is_out else ()
+
+
+def become_member(host: Host, spec: MemberRequest, by_itself: bool = False) -> None:
+    """`by_itself` is for a quarantined node that catches up before its test, with no run connected."""
     record = load_record(host)
     check_owner(host, record, spec["cluster"], spec["node"]["name"])
     host_spec = stored_spec(host, PREPARED_PATH)
@@ -34,13 +45,27 @@ def become_member(host: Host, spec: MemberRequest) -> None:
         raise Refusal(
             "the host was prepared for other settings. Raise this node's `generation` and run again."
         )
-    runner = Runner(host, host_spec, record, STEPS)
+    postponed = () if by_itself else sections_that_wait(host, record)
+    if "health" in host_spec or postponed:
+        wishes.keep(host, spec)
+    if postponed:
+        wishes.owe_a_turn(host)
+    elif wishes.owes_a_turn(host):
+        Runner(host, host_spec, record, STEPS).prepare()
+    runner = Runner(host, host_spec, record, STEPS, postponed)
+    if by_itself and runner.reasons_to_drain() and work_on(OwnNode(host, record.node)):
+        return
     for path, content in spec.get("files", {}).items():
         if host.read(path) != content:
             host.write(path, content)
-    change = RollingChange(host, spec, record, runner)
+    change = RollingChange(host, spec, record, runner, by_itself)
+    if postponed and not _changes_in_quarantine(host, spec, runner):
+        change.pass_over()
+        return
     joins = not is_member(host, record)
     if joins:
+        if record.phase != "joining":
+            require_sound(host, host_spec)
         _enter(host, spec, record, {**spec["firstLabels"], **labels_of(spec, runner)})
     runner.restore("keepalived")  # This step may have been waiting for the host to join.
     if joins:
@@ -48,6 +73,34 @@ def become_member(host: Host, spec: MemberRequest) -> None:
     if not joins or ("kubeadm" in spec and control_plane.edited(spec, record)):
         change.run()
     host.remove(ADOPTION_PATH)
+    if not postponed:
+        wishes.settle(host)
+
+
+def take_turn(host: Host) -> None:
+    request = wishes.due(host)
+    if not request or load_ledger(host).stage != TESTING:
+        return
+    try:
+        become_member(host, request, by_itself=True)
+    except Abandoned:
+        raise
+    except (Refusal, OSError) as error:
+        wishes.owe_a_turn(host, explained(error))
+        raise
+
+
+def _changes_in_quarantine(host: Host, spec: MemberRequest, runner: Runner) -> bool:
+    """A control plane cannot fall behind the workers, so only its GPUs' steps wait."""
+    if "kubeadm" not in spec:
+        warn(host, "it is quarantined, so it makes this run's changes by itself before it returns.")
+        return False
+    if runner.is_switching:
+        raise Refusal(
+            "this control plane is quarantined, so it cannot switch its GPU mode. See `gpucluster health`, "
+            "and run again once it has returned. Or set `health.quarantine` to false first."
+        )
+    return True
 
 
 def _enter(host: Host, spec: MemberRequest, record: Record, labels: Mapping[str, str]) -> None:

@@ -9,30 +9,32 @@ from ..contract.member import MemberRequest
 from ..core.errors import Abandoned, Refusal
 from ..core.host import Host
 from ..core.reboot import stop_if_going_down
-from ..core.record import Record
+from ..core.record import CHANGING, DRAINING, RESTARTING, Record
 from ..core.report import say, warn
 from ..core.runner import Runner
 from ..core.session import DEADLINE_SECONDS
-from ..kubernetes import control_plane, etcd, kubeadm, kubelet_flags, rollback, slot_rights, slots
+from ..health import admission
+from ..kubernetes import control_plane, cordons, etcd, kubeadm, kubelet_flags, rollback, slot_rights, slots
 from ..kubernetes.drain import drain_own_node
-from ..kubernetes.heartbeat import Heartbeat
+from ..kubernetes.heartbeat import Heartbeat, NoRun
 from ..kubernetes.own_node import DRIVER, PLUGIN_SETTINGS, VERIFIED, OwnNode
 from ..kubernetes.upgrade import upgrade
 from ..steps.nvidia import facts
 from ..steps.packages import KubernetesPackages
 from ..system import operating_system
 
-_DRAINING, _CHANGING, _RESTARTING = "draining", "changing", "restarting"
-
 
 class RollingChange:
-    def __init__(self, host: Host, spec: MemberRequest, record: Record, runner: Runner) -> None:
+    def __init__(
+        self, host: Host, spec: MemberRequest, record: Record, runner: Runner, by_itself: bool = False
+    ) -> None:
+        """`by_itself` is for a node that takes its turn with no run connected."""
         self._host, self._spec, self._record, self._runner = host, spec, record, runner
         self._settings, self._address = spec["maintenance"], spec["node"]["address"]
         self._is_control_plane = "kubeadm" in spec
         self._node = OwnNode(host, record.node)
-        self._heartbeat = Heartbeat(host, optional=self._is_control_plane)
-        self._slots = slots.Slots(host, record.node, self._is_control_plane, self._heartbeat.check)
+        self._heartbeat = (NoRun if by_itself else Heartbeat)(host, optional=self._is_control_plane)
+        self._slots = slots.Slots(host, record.node, self._is_control_plane, self._heartbeat.check, by_itself)
 
     def run(self) -> None:
         stop_if_going_down(self._host, self._record)
@@ -42,8 +44,16 @@ class RollingChange:
             self._change()
         except Abandoned as end:
             raise Abandoned(f"{end} {self._give_back()}") from None
-        if self._node.is_parked():
+        if self._node.is_parked() and not self._runner.postpones:
             self._test_before_its_return()
+
+    def pass_over(self) -> None:
+        """Leave a quarantined node as it is. If a run had begun to change it, it must not hold up others."""
+        if self._record.is_being_changed:
+            self._slots.free()
+        else:
+            self._node.uncordon_for(cordons.CHANGING)
+            self._end_outage()
 
     def after_join(self) -> None:
         # The device plugin starts only after the join, so it already has these settings.
@@ -56,12 +66,14 @@ class RollingChange:
         """Test a parked node on the host, as its device plugin may still offer a card that has failed."""
         try:
             self._runner.verify()
+            admission.require_no_known_fault(self._host, self._runner.spec)
+            admission.require_sound(self._host, self._runner.spec)
         except Refusal as fault:
             raise Refusal(f"it stays parked, as it failed its test: {fault}") from None
 
     def _recover(self) -> None:
         rollback.recover(self._host)
-        was_cut_short = self._record.outage.get("stage") == _RESTARTING
+        was_cut_short = self._record.outage.get("stage") == RESTARTING
         undoes_drift = self._record.generation != self._runner.spec["node"]["generation"]
         if (was_cut_short or undoes_drift) and not control_plane.is_ready(
             self._host, self._address, timeout=45
@@ -71,13 +83,13 @@ class RollingChange:
 
     def _give_back(self) -> str:
         """Return the node to service, if possible, after its run has ended. Returns the outcome in words."""
-        if self._record.outage.get("stage") in (_CHANGING, _RESTARTING):
+        if self._record.outage.get("stage") in (CHANGING, RESTARTING):
             return "The node's change has begun, so it stays out of service until the next `pulumi up`."
         if self._heartbeat.goes_on():
             return "The node keeps its place in the run."
         # A newer run that parks or removes this node frees its slot, and the cordon then belongs to that run.
         if self._slots.is_held():
-            self._node.uncordon()
+            self._node.uncordon_for(cordons.CHANGING)
         self._end_outage()
         return "The node was not changed, and is not being drained."
 
@@ -86,15 +98,15 @@ class RollingChange:
         drains, restarts = self._runner.reasons_to_drain(), self._runner.reasons_to_restart()
         if self._is_control_plane and control_plane.edited(self._spec, self._record):
             restarts.append("a new configuration of the control plane")
-        if stage == _CHANGING:
+        if stage == CHANGING:
             self._on_an_empty_node(self._record.outage["reason"])
-        elif self._runner.is_on_hold and stage != _RESTARTING:
+        elif self._runner.is_on_hold and stage != RESTARTING:
             if drains or restarts:
                 warn(self._host, f"its pool has `hold`, so this waits: {'; '.join(drains + restarts)}.")
             self.settle()
         elif drains:
             self._on_an_empty_node("; ".join(drains))
-        elif restarts or stage == _RESTARTING:
+        elif restarts or stage == RESTARTING:
             self._under_running_pods("; ".join(restarts))
         else:
             self._runner.restart_what_changed()
@@ -108,7 +120,9 @@ class RollingChange:
         self._label()
         driver = facts.loaded(self._host)
         self._node.annotate({DRIVER: driver.version if driver else None})
-        self._node.uncordon()
+        self._node.uncordon_for(cordons.CHANGING)
+        if "health" not in self._runner.spec:
+            admission.forget(self._host, self._node)
         self._end_outage()
 
     def _end_outage(self) -> None:
@@ -118,9 +132,9 @@ class RollingChange:
 
     def _under_running_pods(self, reason: str) -> None:
         with self._slots.turn(reason, self._settings["maxUnavailable"], DEADLINE_SECONDS):
-            if self._record.outage.get("stage") != _RESTARTING:
+            if self._record.outage.get("stage") != RESTARTING:
                 self._heartbeat.confirm()
-            self._begin(_RESTARTING, reason)
+            self._begin(RESTARTING, reason)
             if self._is_control_plane:
                 # Restart services last if possible: a restarted kubelet takes minutes to replace a static
                 # pod.
@@ -167,12 +181,16 @@ class RollingChange:
             if "plugin" in self._spec and not self._is_control_plane:
                 self._node.reload_plugin(self._spec["plugin"])
             self._label()
-            self._await_return(self._spec["resources"])
+            if self._runner.postpones:
+                self._await_return({})
+            else:
+                self._await_return(self._spec["resources"])
+                admission.require_sound(self._host, self._runner.spec)
             self.settle()
             say(self._host, "back in service")
 
     def _empty(self, reason: str) -> None:
-        has_begun = self._record.outage.get("stage") == _CHANGING
+        has_begun = self._record.outage.get("stage") == CHANGING
         if not has_begun:
             if self._is_control_plane:
                 etcd.require_quorum_without_us(self._host)
@@ -180,15 +198,15 @@ class RollingChange:
             for change in operating_system.service(self._host, "kubelet"):
                 change.apply()
             self._heartbeat.confirm()
-            self._begin(_DRAINING, reason)
+            self._begin(DRAINING, reason)
         elif self._is_control_plane and not control_plane.is_ready(self._host, self._address, timeout=240):
             return  # Skip the drain: the rest of the change may repair the API server.
-        self._node.cordon(reason)
+        self._node.cordon_for(cordons.CHANGING, reason)
         is_alone = self._is_control_plane and not self._spec["peers"]
         drain_own_node(self._host, self._node, self._settings, is_alone, self._heartbeat.check)
         if not has_begun:
             self._heartbeat.confirm()
-        self._begin(_CHANGING, reason)
+        self._begin(CHANGING, reason)
 
     def _begin(self, stage: str, reason: str) -> None:
         before = self._record.outage.get("before") or self._node.standing()

@@ -13,6 +13,7 @@ from ..core.errors import Refusal
 from ..core.host import METRICS_DIR, METRICS_FILE, Host
 from ..core.ownership import check_owner
 from ..core.record import load_record, stored_spec
+from ..health import metrics, summary
 from ..kubernetes import pods, snapshots
 from ..kubernetes.api import as_kubelet
 from ..shared import quantities
@@ -45,6 +46,7 @@ def read(host: Host, request: NodeRequest) -> dict[str, Any]:
     return {
         "driver": driver.version if driver else None,
         "cardFaults": list(faulty.values()),
+        "health": summary.of_host(host, record.node) if "health" in spec else None,
         "heldCopies": receiver.held(host.path(holding.folder(record.authority))),
         **dict(_dates(host, spec)),
         **dict(_copying(host, spec)),
@@ -71,6 +73,8 @@ def write_metrics(host: Host, spec: HostSpec) -> None:
         for name, value in samples.items()
         if value is not None
     )
+    if "health" in spec:
+        text += metrics.as_text(summary.of_host(host, spec["node"]["name"]), settings["pool"])
     host.write(f"{METRICS_DIR}/{METRICS_FILE}", text)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, TypedDict
 
 from . import gpu_sections, sections
 from .cost import Cost, Impact, changed_keys, costs_in
+from .health import HealthSection
 
 _FREE = Cost(Impact.NONE)
 _RESTART = Cost(Impact.RESTART)
@@ -17,7 +18,7 @@ SectionName = Literal[
     "rdma", "checkpointing", "vmHost", "iommu", "vfio", "vgpuManager", "vgpu",
     "nfsClient", "zfs", "nfsExports", "csiAccount", "openVswitch",
     "registries", "containerd", "kubernetes", "podFirewall", "kubelet", "keepalived", "api",
-    "certificates", "snapshots", "copies", "holder", "metrics",
+    "certificates", "snapshots", "copies", "holder", "metrics", "health",
 ]  # fmt: skip
 
 
@@ -71,6 +72,7 @@ class HostSpec(TypedDict, total=False):
     copies: Annotated[sections.CopiesSection, _FREE]
     holder: Annotated[sections.EmptySection, _FREE]
     metrics: Annotated[sections.MetricsSection, _FREE]
+    health: Annotated[HealthSection, _FREE]
 
 
 COSTS = costs_in(HostSpec)

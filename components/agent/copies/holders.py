@@ -16,9 +16,9 @@ from typing import Any
 from ..core.errors import Refusal
 from ..core.host import SECRETS_DIR, Host
 from ..kubernetes.api import readiness
+from ..kubernetes.cordons import PARKED
 from . import names
 
-_PARKED_ANNOTATION = "gpucluster.io/parked"
 _HOST_KEY = re.compile(r"[a-z0-9-]+ [A-Za-z0-9+/=]+")
 _KNOWN_HOSTS = "/run/gpucluster/holder.known_hosts"
 _SSH_OPTIONS = (
@@ -99,7 +99,7 @@ def in_order(host: Host, nodes: Iterable[Mapping[str, Any]]) -> list[Holder]:
 
 def _is_fit(node: Mapping[str, Any]) -> bool:
     conditions = {item["type"]: item["status"] for item in node["status"]["conditions"]}
-    is_parked = _PARKED_ANNOTATION in node["metadata"]["annotations"]
+    is_parked = PARKED in node["metadata"]["annotations"]
     return readiness(node) == "True" and conditions.get("DiskPressure") != "True" and not is_parked
 
 

@@ -17,7 +17,9 @@ AGENT_PATH = f"{STATE_DIR}/agent.pyz"
 COPY_PREFIX = ".gpucluster-agent-"
 METRICS_DIR, METRICS_FILE = f"{STATE_DIR}/metrics", "metrics.txt"
 SECRETS_DIR = f"{STATE_DIR}/secrets"
+HEALTH_DIR = f"{STATE_DIR}/health"
 RUN_DIR = "/run/gpucluster"
+TIMED_OUT = 124
 _LINES_OF_A_FAILURE = 25
 
 
@@ -93,20 +95,29 @@ class Host:
         """Run a program. The status is 127 if the program is missing, and 124 if it times out."""
         self.log(f"$ {shlex.join(argv)}")
         environment = {"PATH": SYSTEM_PATH, "LC_ALL": "C.UTF-8", "HOME": "/root", **(env or {})}
+        pipe = subprocess.PIPE
         try:
-            return subprocess.run(
+            process = subprocess.Popen(
                 argv,
-                input=stdin,
-                capture_output=True,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
                 encoding="utf-8",
                 errors="replace",
-                timeout=timeout,
                 env=environment,
             )
         except FileNotFoundError:
             return subprocess.CompletedProcess(argv, 127, "", f"{argv[0]} is not installed")
+        try:
+            output = process.communicate(stdin, timeout)
         except subprocess.TimeoutExpired:
-            return subprocess.CompletedProcess(argv, 124, "", f"it did not end within {timeout:.0f} s")
+            return subprocess.CompletedProcess(argv, TIMED_OUT, "", f"it did not end within {timeout:.0f} s")
+        finally:
+            process.kill()
+            # Unlike subprocess.run, do not wait for ever: a program that hangs in a driver cannot be killed.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(2)
+        return subprocess.CompletedProcess(argv, process.returncode, *output)
 
     def run(
         self, *argv: str, stdin: str = "", timeout: float = 600, env: Mapping[str, str] | None = None

@@ -26,10 +26,14 @@ def forgive_reboot(host: Host, section: str) -> None:
     host.remove(f"{_OWED}/{section}")
 
 
+def is_going_down(host: Host, record: Record) -> bool:
+    asked = record.reboot
+    return asked.get("bootId") == host.boot_id() and time.time() - asked["at"] < _LONGEST_SHUTDOWN
+
+
 def stop_if_going_down(host: Host, record: Record) -> None:
     """A retry can connect before the host has gone down."""
-    asked = record.reboot
-    if asked.get("bootId") == host.boot_id() and time.time() - asked["at"] < _LONGEST_SHUTDOWN:
+    if is_going_down(host, record):
         raise Rebooting("waiting for the host to go down")
 
 
@@ -47,8 +51,12 @@ def reboot(host: Host, record: Record, wishes: Sequence[Reboot], allowed: bool) 
             f"the host needs a reboot ({'; '.join(reasons)}), and `maintenance.reboot` is false. "
             "Reboot it yourself and run again, or allow reboots."
         )
+    begin_reboot(host, record, tried + reasons)
+    raise Rebooting(f"rebooting: {'; '.join(reasons)}")
+
+
+def begin_reboot(host: Host, record: Record, reasons: Sequence[str]) -> None:
     # The delay lets the agent's exit status reach Pulumi before the connection drops.
     host.run("systemd-run", "--on-active=2", "--timer-property=AccuracySec=100ms", "systemctl", "reboot")
-    record.reboot = {"bootId": host.boot_id(), "at": time.time(), "reasons": tried + reasons}
+    record.reboot = {"bootId": host.boot_id(), "at": time.time(), "reasons": list(reasons)}
     record.save(host)
-    raise Rebooting(f"rebooting: {'; '.join(reasons)}")

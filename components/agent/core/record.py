@@ -17,6 +17,8 @@ ADOPTION_PATH = f"{STATE_DIR}/adoption-permit"
 SNAPSHOT_PATH = f"{STATE_DIR}/restore.db.gz"
 PERMIT_PATH = f"{STATE_DIR}/init-permit"
 FORMAT = 1
+DRAINING, CHANGING, RESTARTING = "draining", "changing", "restarting"
+"""The stages of an outage."""
 KUBELET_CONF = "/etc/kubernetes/kubelet.conf"
 
 
@@ -52,6 +54,11 @@ class Record:
     @property
     def is_bound(self) -> bool:
         return self.phase != "claimed"
+
+    @property
+    def is_being_changed(self) -> bool:
+        """Whether the node has been emptied for a change that is not finished."""
+        return self.outage.get("stage") == CHANGING
 
     def save(self, host: Host) -> None:
         host.write(RECORD_PATH, json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n", 0o600)

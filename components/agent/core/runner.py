@@ -5,7 +5,7 @@ file "asks for" it: the step's section was edited, or the node's `generation` wa
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 
 from ..contract import skew
@@ -28,13 +28,20 @@ Disruption = Change | Reboot
 
 class Runner:
     def __init__(
-        self, host: Host, spec: HostSpec, record: Record, kinds: Sequence[type[Step[object]]]
+        self,
+        host: Host,
+        spec: HostSpec,
+        record: Record,
+        kinds: Sequence[type[Step[object]]],
+        postponed: Collection[str] = (),
     ) -> None:
-        self.host, self.spec, self.record, self.kinds = host, spec, record, kinds
+        """The steps of the `postponed` sections do not run, and those sections keep their old settings."""
+        self.host, self.spec, self.record, self.postpones = host, spec, record, postponed
+        self.kinds = [kind for kind in kinds if kind.section not in postponed]
         site = spec.get("site", SiteSection(aptKeys={}))
         host.proxy, host.apt_keys = site.get("proxy", {}), site.get("aptKeys", {})
         host.authorities = site.get("caBundle", "")
-        self.steps = [kind(host, spec) for kind in kinds if kind.section in spec]
+        self.steps = [kind(host, spec) for kind in self.kinds if kind.section in spec]
         self._use: str = spec["node"].get("use", "")
         self._version = spec["kubernetes"]["version"] if "kubernetes" in spec else ""
 
@@ -73,11 +80,11 @@ class Runner:
 
     def converge(self) -> None:
         """Make every change on a host that has no workloads, and reboot once if any step needs it."""
-        self._store(SPEC_PATH, self.spec)
+        self._put_in_force()
         self._undo_dropped_sections()
         # Record the sections first, so that a step can be undone even if this run fails and the step's
         # section is then removed from the stack file.
-        self.record.applied = {step.section: "" for step in self.steps}
+        self._note_applied({step.section: "" for step in self.steps})
         self.record.save(self.host)
         wishes = [wish for step in self.steps for wish in self._apply(step)]
         if wishes:
@@ -100,7 +107,7 @@ class Runner:
 
     def restart_what_changed(self) -> None:
         """Apply the sections that were edited in the stack file, while the node's pods keep running."""
-        self._store(SPEC_PATH, self.spec)
+        self._put_in_force()
         self._undo_dropped_sections()
         for step in self.steps:
             if self._is_asked_for(step) and self._disruptions(step):
@@ -135,7 +142,7 @@ class Runner:
     def _prepare_member(self) -> None:
         self.record.applied |= self._moved_to_other_repositories()
         disruptions = {step: self._disruptions(step) for step in self.steps}
-        waiting = {step.section for step, findings in disruptions.items() if findings}
+        waiting = {step.section for step, findings in disruptions.items() if findings} | {*self.postpones}
         # Sections that wait for a maintenance slot keep their old settings in force. If the host reboots
         # meanwhile, it must restore the devices that its workloads were using.
         before = stored_spec(self.host) if self.host.exists(SPEC_PATH) else self.spec
@@ -224,11 +231,22 @@ class Runner:
                 say(self.host, f"{kind.section}: no longer wanted")
                 kind.undo(self.host)
 
+    def _put_in_force(self) -> None:
+        before = by_name(stored_spec(self.host) if self.postpones else {})
+        kept = {key: value for key, value in before.items() if key in self.postpones}
+        self._store(
+            SPEC_PATH, {key: part for key, part in self.spec.items() if key not in self.postpones} | kept
+        )
+
+    def _note_applied(self, digests: dict[str, str]) -> None:
+        kept = {key: value for key, value in self.record.applied.items() if key in self.postpones}
+        self.record.applied = kept | digests
+
     def _store(self, path: str, spec: Mapping[str, object]) -> None:
         self.host.write(path, json.dumps(spec, indent=2) + "\n", 0o600)
 
     def _record_applied(self) -> None:
-        self.record.applied = {step.section: digest(step.settings) for step in self.steps}
+        self._note_applied({step.section: digest(step.settings) for step in self.steps})
         self.record.generation = self.spec["node"]["generation"]
         self.record.fixed = dict(self.spec.get("fixed", {}))
         self.record.use, self.record.version = self._use, self._version

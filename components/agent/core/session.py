@@ -7,6 +7,7 @@ import signal
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 from .errors import Abandoned, Refusal
 from .host import RUN_DIR, Host
@@ -37,12 +38,28 @@ def alone_and_detached(host: Host, displaces: bool = False) -> Iterator[None]:
     if displaces:
         host.set(_NEWEST, uuid.uuid4().hex)
     _newest_at_the_start[host] = host.read(_NEWEST)
-    with open(os.open(host.path(_LOCK), os.O_WRONLY | os.O_CREAT, 0o600), "w") as lock:
+    with _lock_file(host) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         # Waiting commands do not get the lock in order, so a newer one may have arrived meanwhile.
         if displaces:
             _stop_if_displaced(host)
         yield
+
+
+@contextmanager
+def if_alone(host: Host) -> Iterator[bool]:
+    """Take the host's lock if no command has it."""
+    with _lock_file(host) as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            yield False
+        else:
+            yield True
+
+
+def _lock_file(host: Host) -> TextIO:
+    return open(os.open(host.path(_LOCK), os.O_WRONLY | os.O_CREAT, 0o600), "w")
 
 
 def keep_waiting(host: Host) -> None:

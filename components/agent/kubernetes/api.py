@@ -90,9 +90,9 @@ class Endpoint:
     def _response(
         self, method: str, path: str, body: object, timeout: float = 10
     ) -> Iterator[http.client.HTTPResponse]:
-        headers = {
-            "Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json"
-        }
+        # A status has a list of conditions with several writers, and only a strategic patch merges a list.
+        patch = "strategic-merge-patch+json" if path.endswith("/status") else "merge-patch+json"
+        headers = {"Content-Type": f"application/{patch if method == 'PATCH' else 'json'}"}
         if self.token:
             headers["Authorization"] = f"Bearer {self.token}"
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -5,12 +5,12 @@ into the cluster each second, and a node waits for a new beat before each disrup
 """
 
 import time
-from datetime import datetime
 
 from ..core.errors import Abandoned
 from ..core.host import Host
 from ..core.session import keep_waiting
 from .api import Answer, as_kubelet
+from .pods import seconds_of
 from .slots import SLOTS_PATH
 
 ANNOTATION = "gpucluster.io/heartbeat"
@@ -78,10 +78,20 @@ class Heartbeat:
         return has_beaten
 
 
+class NoRun(Heartbeat):
+    """For a node that takes its turn by itself. Only a newer command on its host ends that."""
+
+    def confirm(self) -> None:
+        self.check()
+
+    def _has_beaten(self) -> bool:
+        return False
+
+
 def _is_recent(answer: Answer) -> bool:
     """Whether the last beat is recent. The API server records when each writer last changed its fields."""
     for writer in answer.json()["metadata"].get("managedFields", []):
         if f"f:{ANNOTATION}" in writer["fieldsV1"].get("f:metadata", {}).get("f:annotations", {}):
-            written = datetime.fromisoformat(writer["time"].replace("Z", "+00:00")).timestamp()
+            written = seconds_of(writer["time"])
             return (answer.time or time.time()) - written <= _LONGEST_SILENCE
     return True

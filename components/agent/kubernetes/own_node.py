@@ -1,7 +1,7 @@
 """This host's Node, through the kubelet's credentials: its labels, its cordon and its readiness."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..contract.member import PluginSettings
@@ -9,13 +9,12 @@ from ..core.errors import Refusal
 from ..core.host import Host
 from ..core.report import say
 from ..shared.quantities import count
+from . import cordons
 from .api import as_kubelet, readiness
 from .pods import Pod, names, owner_kinds
 
 # These annotations are kept on the Node and not on the host, so that they survive a reinstall.
 _OWNED_LABELS = "gpucluster.io/mode-labels"
-CORDONED = "gpucluster.io/cordoned-for"
-PARKED = "gpucluster.io/parked"
 PLUGIN_SETTINGS = "gpucluster.io/plugin-settings"
 DRIVER = "gpucluster.io/driver"
 VERIFIED = "gpucluster.io/verified"
@@ -32,36 +31,33 @@ STEADY_SECONDS = 12
 class OwnNode:
     def __init__(self, host: Host, name: str) -> None:
         self._host, self._name = host, name
-        self.api, self._path = as_kubelet(host), f"/api/v1/nodes/{name}"
+        self.api, self.path = as_kubelet(host), f"/api/v1/nodes/{name}"
 
     def read(self) -> Any:
-        answer = self.api.await_status(self._path, 200, timeout=60)
+        answer = self.api.await_status(self.path, 200, timeout=60)
         if answer.status == 404:
             raise Refusal(
                 "the cluster has no Node of this name. Run `systemctl restart kubelet` on the host."
             )
-        return (answer if answer.status == 200 else self.api.insist("GET", self._path)).json()
+        return (answer if answer.status == 200 else self.api.insist("GET", self.path)).json()
 
     def pods(self) -> list[Pod]:
         path = f"/api/v1/pods?fieldSelector=spec.nodeName%3D{self._name}"
         return list(self.api.insist("GET", path).json()["items"])
 
-    def cordon(self, reason: str) -> None:
-        """Cordon the node. A cordon that someone else set is left for them to remove."""
-        if not self.read()["spec"].get("unschedulable"):
-            self._patch({"metadata": {"annotations": {CORDONED: reason}}, "spec": {"unschedulable": True}})
+    def cordon_for(self, mark: str, text: str) -> None:
+        """A cordon that a person set is left for them to remove."""
+        self._patch_as_it_is(lambda node: cordons.cordoning(node, mark, text))
 
-    def uncordon(self) -> None:
-        """Remove gpucluster's cordon.
-
-        A parked node is uncordoned only at the end of a run, after its checks.
-        """
-        if CORDONED in (notes := self.read()["metadata"].get("annotations", {})):
-            opened = {} if PARKED in notes else {"spec": {"unschedulable": None}}
-            self._patch({"metadata": {"annotations": {CORDONED: None}}, **opened})
+    def uncordon_for(self, mark: str) -> None:
+        """The cordon stays while it has another reason, as on a parked or quarantined node."""
+        self._patch_as_it_is(lambda node: cordons.uncordoning(node, mark))
 
     def is_parked(self) -> bool:
-        return PARKED in self.read()["metadata"].get("annotations", {})
+        return cordons.PARKED in cordons.marks_of(self.read())
+
+    def set_condition(self, condition: Mapping[str, str]) -> None:
+        self.api.insist("PATCH", f"{self.path}/status", {"status": {"conditions": [condition]}})
 
     def annotate(self, notes: Mapping[str, str | None]) -> None:
         present = self.read()["metadata"].get("annotations", {})
@@ -108,7 +104,7 @@ class OwnNode:
 
     def standing(self) -> dict[str, Any]:
         """Whether the node is Ready and which devices it offers, as far as the API can say now."""
-        answer = self.api.ask("GET", self._path)
+        answer = self.api.ask("GET", self.path)
         if answer.status != 200:
             return {"ready": False, "offered": []}
         return {"ready": readiness(answer.json()) == "True", "offered": _offered(answer.json())}
@@ -123,7 +119,7 @@ class OwnNode:
 
         def is_back() -> bool:
             nonlocal told
-            if (fault := self._fault(version, ready, resources)) and fault != told:
+            if (fault := self.why_not_back(version, ready, resources)) and fault != told:
                 say(self._host, f"waiting, as {(told := fault)}")
             return not fault
 
@@ -137,7 +133,7 @@ class OwnNode:
                 f"{self._name}` and `journalctl -u kubelet`, then run again."
             )
 
-    def _fault(self, version: str, ready: bool, resources: Mapping[str, int | None]) -> str | None:
+    def why_not_back(self, version: str, ready: bool, resources: Mapping[str, int | None]) -> str | None:
         node = self.read()
         running, allocatable = node["status"]["nodeInfo"], node["status"]["allocatable"]
         if running["bootID"] != self._host.boot_id() or running["kubeletVersion"] != f"v{version}":
@@ -159,8 +155,13 @@ class OwnNode:
             if "DaemonSet" in owner_kinds(pod) and not pod["spec"].get("nodeSelector", {}).items() <= labels
         ]
 
+    def _patch_as_it_is(self, change_for: Callable[[Any], object]) -> None:
+        while change := change_for(self.read()):
+            if self.api.insist("PATCH", self.path, change, also=(409,)).status == 200:
+                return
+
     def _patch(self, change: object) -> None:
-        self.api.insist("PATCH", self._path, change)
+        self.api.insist("PATCH", self.path, change)
 
 
 def _owned(metadata: Mapping[str, Any]) -> list[str]:

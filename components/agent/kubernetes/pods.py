@@ -1,11 +1,15 @@
 """Classifies pods, and counts the devices that they use."""
 
+import time
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Any
 
 from ..shared.quantities import count
+from .api import readiness
 
 Pod = Mapping[str, Any]
+_LONGEST_END = 300
 
 
 def owner_kinds(pod: Pod) -> set[str]:
@@ -39,6 +43,29 @@ def is_machine(pod: Pod) -> bool:
 def is_job(pod: Pod) -> bool:
     """Whether an eviction would lose work: the pod runs to completion, or no controller would recreate it."""
     return pod["spec"].get("restartPolicy", "Always") != "Always" or not owner_kinds(pod)
+
+
+def would_lose_work(pod: Pod) -> bool:
+    """Whether a repair must wait for the pod: a job, a VM, or a working service that has a device."""
+    if is_stuck_ending(pod):
+        return False
+    return is_machine(pod) or is_job(pod) or (has_a_device(pod) and readiness(pod) == "True")
+
+
+def has_a_device(pod: Pod) -> bool:
+    parts = (*pod["spec"].get("containers", ()), *pod["spec"].get("initContainers", ()))
+    limits = (part.get("resources", {}).get("limits", {}) for part in parts)
+    return any("/" in name and amount != "0" for amounts in limits for name, amount in amounts.items())
+
+
+def is_stuck_ending(pod: Pod) -> bool:
+    """A process that hangs in a failed card's driver cannot be killed, so only a reboot ends its pod."""
+    deadline = pod["metadata"].get("deletionTimestamp")
+    return bool(deadline) and time.time() - seconds_of(deadline) > _LONGEST_END
+
+
+def seconds_of(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp.replace("Z", "+00:00")).timestamp()
 
 
 def is_ending(pod: Pod) -> bool:

@@ -1,8 +1,9 @@
-"""The ConfigMap of maintenance slots. A kubelet may read every slot, and change only its own."""
+"""The ConfigMaps of maintenance slots and of quarantined nodes. A kubelet may change only its own entry."""
 
 import json
 from typing import Any
 
+from ..contract.health import ROLL_NAME
 from ..core.errors import CommandFailed
 from ..core.host import Host
 from .api import kubectl
@@ -47,13 +48,13 @@ def install(host: Host) -> None:
 
 def objects() -> list[dict[str, Any]]:
     metadata = {"name": NAME, "namespace": "kube-system"}
-    the_config_map = {"apiGroups": [""], "resources": ["configmaps"], "resourceNames": [NAME]}
+    config_maps = {"apiGroups": [""], "resources": ["configmaps"], "resourceNames": [NAME, ROLL_NAME]}
     return [
         {
             "apiVersion": _ADMISSION,
             "kind": "ValidatingAdmissionPolicy",
             "metadata": {"name": NAME},
-            "spec": _policy({**the_config_map, "apiVersions": ["v1"], "operations": ["UPDATE"]}),
+            "spec": _policy({**config_maps, "apiVersions": ["v1"], "operations": ["UPDATE"]}),
         },
         {
             "apiVersion": _ADMISSION,
@@ -62,11 +63,12 @@ def objects() -> list[dict[str, Any]]:
             "spec": {"policyName": NAME, "validationActions": ["Deny"]},
         },
         {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata},
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata | {"name": ROLL_NAME}},
         {
             "apiVersion": f"{_RBAC}/v1",
             "kind": "Role",
             "metadata": metadata,
-            "rules": [{**the_config_map, "verbs": ["get", "patch"]}],
+            "rules": [{**config_maps, "verbs": ["get", "patch"]}],
         },
         {
             "apiVersion": f"{_RBAC}/v1",

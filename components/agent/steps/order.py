@@ -4,6 +4,7 @@ from ..core.step import Step
 from . import nvidia, storage, vm
 from .api_name import ApiName
 from .containerd import Containerd
+from .health import Health
 from .holder import Holder
 from .keepalived import Keepalived
 from .kernel import Kernel
@@ -50,4 +51,7 @@ STEPS: list[type[Step[object]]] = [
     Copies,
     Holder,
     Metrics,
+    Health,
 ]
+GPU_SECTIONS = frozenset(kind.section for kind in (*nvidia.STEPS, *vm.STEPS))
+"""These steps need working cards, so they wait while a node is quarantined."""

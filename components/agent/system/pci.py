@@ -85,6 +85,14 @@ def answers(host: Host, card: PciDevice) -> bool:
     return True
 
 
+def attribute(host: Host, device: PciDevice, name: str) -> str:
+    """Empty where the device lacks the file, or cannot answer."""
+    try:
+        return (host.read(f"{device.folder}/{name}") or "").strip()
+    except OSError:
+        return ""
+
+
 def link_name(host: Host, link: str) -> str | None:
     """The last part of a link's target."""
     try:

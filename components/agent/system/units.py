@@ -22,7 +22,7 @@ def unit(step: Step[object], name: str, text: str) -> Iterator[Change]:
     # Look for the link instead of running systemctl: every command is logged, and a timer runs this code
     # twice a minute.
     if "[Install]" in text and not any(host.path(_UNITS).glob(f"*.target.wants/{name}")):
-        now = ["--now"] if name.endswith(".timer") else []
+        now = ["--now"] if name.endswith(".timer") else ["--no-reload"]
         yield Change(f"enable {name}", partial(host.run, "systemctl", "enable", *now, name))
 
 

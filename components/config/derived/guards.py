@@ -17,6 +17,8 @@ def _of_the_cluster(stack: Stack) -> Iterator[str]:
         yield f"{name} is under retire: it may leave with its work and its volumes."
     if stack.maintenance.evict_jobs:
         yield "maintenance.evictJobs is true: a drain ends running jobs."
+    if not stack.health.quarantine:
+        yield "health.quarantine is false: a node with a failed GPU goes on taking work."
     if not stack.backup.enabled:
         yield "backup.enabled is false: etcd is not saved on a schedule."
     elif not (stack.backup.copy_to_host or stack.backup.s3):

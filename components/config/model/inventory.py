@@ -39,6 +39,7 @@ class Node:
     schedulable: bool
     generation: int
     parked: bool
+    parked_for: str = ""
 
 
 def resolve_nodes(pools: Mapping[str, Pool], ssh: Ssh, topology: ModeName) -> list[Node]:
@@ -64,7 +65,8 @@ def resolve_nodes(pools: Mapping[str, Pool], ssh: Ssh, topology: ModeName) -> li
                     taints=list(taints.values()),
                     schedulable=needed_for_work if pool.schedulable is None else pool.schedulable,
                     generation=entry.generation,
-                    parked=entry.parked,
+                    parked=bool(entry.parked),
+                    parked_for=entry.parked if isinstance(entry.parked, str) else "",
                 )
             )
     return sorted(nodes, key=lambda node: node.name)

@@ -1,9 +1,11 @@
 """Pools: groups of nodes that share their settings."""
 
+import difflib
 import re
+from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, PlainValidator, TypeAdapter, ValidationError, model_validator
 
 from ..problems import Invalid, shown
 from .base import Section
@@ -12,6 +14,8 @@ from .gpu import Gpu, HostDevice
 from .ssh import NodeSsh, Ssh
 from .types import HostKey, Ipv4Address, LabelKey, Labels, LabelValue, Name, Quantity, matching
 from .zfs import Zfs
+
+_LONGEST_REASON = 200
 
 Role = Literal["control-plane", "worker", "storage"]
 Reserved = dict[Literal["cpu", "memory", "ephemeral-storage", "pid"], Quantity]
@@ -23,6 +27,20 @@ KernelArgument = Annotated[
         "Give one in each entry. Start with a letter, and use ASCII without spaces, quotes or backslashes.",
     ),
 ]
+
+
+def _yes_no_or_reason(given: Any) -> bool | str:
+    with suppress(ValidationError):
+        return TypeAdapter(bool).validate_python(given)
+    reason = " ".join(str(given).split()) if type(given) in (str, int) else ""
+    # A slip in typing `false` must not drain a node.
+    if difflib.get_close_matches(reason.lower(), ("false", "none", "null", "unparked"), cutoff=0.75):
+        raise Invalid(f"{shown(reason)} would park the node, with that as the reason.", "Did you mean false?")
+    if not 0 < len(reason) <= _LONGEST_REASON or not reason.isprintable():
+        raise Invalid(
+            "this is not true, false or a reason.", f"Give up to {_LONGEST_REASON} characters of text."
+        )
+    return reason
 
 
 class Taint(Section):
@@ -66,9 +84,11 @@ class NodeEntry(Section):
     """Taints for this node, in addition to the pool's `taints`."""
     generation: Annotated[int, Field(ge=0)] = 0
     """Raise this number to have the next run set up the host again: after a reinstall, or to undo drift."""
-    parked: bool = False
-    """If true, the node is drained and then left alone. gpucluster does not log in to it, does not verify it,
-    and does not count its capacity."""
+    parked: Annotated[bool | str, PlainValidator(_yes_no_or_reason, json_schema_input_type=bool | str)] = (
+        False
+    )
+    """True, or the reason as text, such as `"waiting for a card"`. A parked node is drained and then left
+    alone: a run does not log in to it, does not verify it, and does not count its capacity."""
 
     @model_validator(mode="before")
     @classmethod

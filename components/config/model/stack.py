@@ -8,6 +8,7 @@ from .backup import Backup
 from .base import Section
 from .cosmicac import CosmicAc
 from .gpu import Hami, ModeName, Rdma
+from .health import Health
 from .inventory import Node, resolve_nodes
 from .kubernetes import Containerd, Kubernetes, Maintenance
 from .monitoring import Monitoring
@@ -43,6 +44,8 @@ class Stack(Section):
     """How hosts are reached."""
     maintenance: Maintenance = Maintenance()
     """Limits on drains and reboots, and updates of the operating system."""
+    health: Health = Health()
+    """What happens to a node whose GPU fails."""
     backup: Backup = Backup()
     """Scheduled snapshots of etcd, and their copies."""
     network: Network = Network()

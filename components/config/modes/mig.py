@@ -23,6 +23,7 @@ class Mig(Mode):
     keys = ("profile", "layout")
     needs_profile = True
     whole_cards = False
+    runs_nccl = False
     operator = "required"
 
     def problems(self, place: KeyPath, gpu: Gpu) -> Iterator[Problem]:

@@ -65,6 +65,9 @@ def host_spec(stack: Stack, cluster: str, node: Node, sections: HostSpec) -> Hos
         },
         "api": {"address": stack.api_address},
     }
+    if node.mode:
+        health = stack.health
+        spec["health"] = {"pool": node.pool_name, "quarantine": health.quarantine, "repair": health.repair}
     if stack.maintenance.os_updates:
         spec["updates"] = {"round": stack.maintenance.os_updates}
     return spec | _control_plane(stack, node) if node.role == "control-plane" else spec

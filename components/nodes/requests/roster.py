@@ -1,5 +1,6 @@
 """Who belongs to the cluster, and how the others leave: the request of `roster`."""
 
+from collections import Counter
 from typing import Any
 
 from ...config.derived.platform_defaults import GSHARE
@@ -10,14 +11,18 @@ from ...config.model.stack import Stack
 
 def roster_request(stack: Stack) -> dict[str, Any]:
     local = [] if stack.addons.local_path.enabled is False else [LOCAL_PATH_RELEASE]
+    sizes = Counter(node.pool_name for node in stack.nodes if node.mode and not node.parked)
     return {
         "nodes": {
             node.name: {
                 "address": node.address,
                 "ssh": f"{node.login.host}:{node.login.port}",
-                "parked": node.parked,
+                "parked": node.parked_for or node.parked,
             }
             for node in stack.nodes
+        },
+        "mostQuarantined": {
+            pool: stack.health.most_quarantined(size) for pool, size in sorted(sizes.items())
         },
         "retire": sorted(stack.retire),
         "storageReleases": [*local, *(csi.release for csi in shared_classes(stack))],

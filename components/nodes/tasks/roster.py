@@ -1,15 +1,19 @@
 """Removes the Nodes and etcd members that have left the stack file, and drains the parked nodes."""
 
+import json
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from ...agent.contract import requests
+from ...agent.contract.health import LIMITS_ANNOTATION, ROLL_PATH
 from ...agent.core.report import WARNING_PREFIX
 from ...agent.kubernetes import pods
+from ...agent.kubernetes.cordons import LEAVING, PARKED, marks_of
 from ...kube.client import ApiClient
+from ...kube.cordons import cordon_for, uncordon_for
 from ..membership import removed
 from ..membership.departures import Departure, class_objections, departures, node_objections, workloads_on
-from ..node_metadata import LEAVING_ANNOTATION, PARKED_ANNOTATION, ROLE_LABEL
+from ..node_metadata import ROLE_LABEL
 from . import Request, TaskFailed
 from .drain import drain, is_silent
 
@@ -26,6 +30,7 @@ def reconcile(request: Request, secrets: Request) -> None:
     for node in present:
         if node["metadata"]["name"] in request["nodes"]:
             _call_off_departure(api, node)
+    _limit_quarantines(api, request)
     leaving = _begin_departures(api, present, request)
     parked = [node["metadata"]["name"] for node in present]
     parked = [name for name in parked if request["nodes"].get(name, {}).get("parked")]
@@ -44,8 +49,7 @@ def _begin_departures(api: ApiClient, present: Sequence[Request], request: Reque
     objections = [*node_objections(leaving, request), *class_objections(api, request)]
     if leaving and not objections:
         for departure in leaving:
-            if not departure.node["spec"].get("unschedulable"):
-                _set_leaving(api, departure.name, True)
+            cordon_for(api, departure.name, LEAVING, "true")
         leaving = departures(api, present, request)  # A job may have come before the cordon.
         if objections := node_objections(leaving, request):
             for departure in leaving:
@@ -57,15 +61,17 @@ def _begin_departures(api: ApiClient, present: Sequence[Request], request: Reque
 
 def _call_off_departure(api: ApiClient, node: Request) -> None:
     """A node that someone else cordoned lacks the annotation, and stays cordoned."""
-    if LEAVING_ANNOTATION in node["metadata"].get("annotations", {}):
-        _set_leaving(api, node["metadata"]["name"], None)
+    if LEAVING in marks_of(node):
+        uncordon_for(api, node["metadata"]["name"], LEAVING)
 
 
-def _set_leaving(api: ApiClient, name: str, leaving: bool | None) -> None:
-    notes = {LEAVING_ANNOTATION: "true" if leaving else None}
-    api.patch(
-        f"/api/v1/nodes/{name}", {"metadata": {"annotations": notes}, "spec": {"unschedulable": leaving}}
-    )
+def _limit_quarantines(api: ApiClient, request: Request) -> None:
+    """A node that is parked or removed gives its place to the next one with a fault."""
+    if roll := api.find(ROLL_PATH):
+        counted = {name for name, node in request["nodes"].items() if not node["parked"]}
+        limits = {LIMITS_ANNOTATION: json.dumps(request["mostQuarantined"])}
+        gone = dict.fromkeys(roll.get("data", {}).keys() - counted)
+        api.patch(ROLL_PATH, {"metadata": {"annotations": limits}, "data": gone})
 
 
 def _try_each(actions: Sequence[Callable[[], None]]) -> None:
@@ -102,7 +108,9 @@ def _park(api: ApiClient, name: str, request: Request) -> None:
             f"{name} runs virtual machines, which a drain would kill: {pods.names(machines)}. "
             "Stop or migrate them, and run again. Nothing was changed on this node."
         )
-    change = {"metadata": {"annotations": {PARKED_ANNOTATION: "true"}}, "spec": {"unschedulable": True}}
+    reason = request["nodes"][name]["parked"]
+    note = "true" if reason is True else reason
+    change = {"metadata": {"annotations": {PARKED: note}}, "spec": {"unschedulable": True}}
     api.patch(f"/api/v1/nodes/{name}", change)
     drain(api, name, request["drainSeconds"], request["evictJobs"])
 

@@ -7,11 +7,13 @@ have failed since. That run only warns about them, and waits for all other nodes
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ...agent.contract.health import HEALTHY, stage_of
+from ...agent.kubernetes.cordons import PARKED, QUARANTINED, marks_of
 from ...agent.kubernetes.own_node import VERIFIED
 from ...agent.shared.digest import digest
 from ...agent.shared.quantities import count
 from ...kube.client import ApiClient, is_ready
-from ..node_metadata import PARKED_ANNOTATION
+from ...kube.cordons import uncordon_for
 from . import Request
 
 SOME = "some"
@@ -65,9 +67,17 @@ def failed_before(node: Request | None, offers: Request) -> bool:
 def passes(api: ApiClient, node: Request, offers: Request) -> None:
     """Mark the node as verified. A node that was parked returns to service only now."""
     _annotate(api, node, digest(offers))
+    unpark(api, node)
+
+
+def unpark(api: ApiClient, node: Request) -> None:
     if _is_parked(node):
-        change = {"metadata": {"annotations": {PARKED_ANNOTATION: None}}, "spec": {"unschedulable": None}}
-        api.patch(f"/api/v1/nodes/{node['metadata']['name']}", change)
+        uncordon_for(api, node["metadata"]["name"], PARKED)
+
+
+def is_quarantined(node: Request) -> bool:
+    """In any stage before its return. Its watcher returns it, and a run neither waits nor does that."""
+    return stage_of(node) != HEALTHY or QUARANTINED in marks_of(node)
 
 
 def fails(api: ApiClient, node: Request) -> None:
@@ -80,7 +90,7 @@ def _mark(node: Request) -> str:
 
 
 def _is_parked(node: Request) -> bool:
-    return PARKED_ANNOTATION in node["metadata"].get("annotations", {})
+    return PARKED in marks_of(node)
 
 
 def _annotate(api: ApiClient, node: Request, mark: str | None) -> None:

@@ -33,12 +33,12 @@ def verify(request: Request, secrets: Request) -> None:
     faulty = _await_nodes(api, promised)  # A plugin that started meanwhile may offer something else.
     remove_leftovers(api)
     lookup = request["lookup"]
-    look_up(api, lookup if lookup["node"] in ready or not ready else {**lookup, "node": ready[0]})
+    steady = [name for name in ready if name not in faulty] or ready
+    look_up(api, lookup if lookup["node"] in steady or not steady else {**lookup, "node": steady[0]})
     for storage_class in request["classes"]:
         try_volume(api, storage_class, lookup["image"])
     standing.note_verified(api)
-    for name, fault in faulty.items():
-        warnings.append(f"{name} {fault}, as before this run. Run `gpucluster check`, and mend or park it.")
+    warnings += [f"{name} {fault}" for name, fault in faulty.items()]
     for warning in (*warnings, *mixed_drivers(nodes)):
         print(f"{WARNING_PREFIX}{warning}")
     print(f"verified {len(promised) - len(faulty)} nodes" + (f" of {len(promised)}" if faulty else ""))
@@ -68,21 +68,27 @@ def mixed_drivers(nodes: Sequence[Request]) -> Iterator[str]:
 
 
 def _await_nodes(api: ApiClient, promised: Request) -> dict[str, str]:
-    """Wait for the nodes. Returns the faults that are older than this run, which are not waited for."""
+    """Wait for the nodes. Returns those that are not waited for: quarantined, or faulty before this run."""
     started, told = time.monotonic(), ""
     while True:
         nodes = {node["metadata"]["name"]: node for node in api.get("/api/v1/nodes")["items"]}
-        short = dict(standing.shortfalls(list(nodes.values()), promised))
+        out = sorted(name for name in promised.keys() & nodes.keys() if standing.is_quarantined(nodes[name]))
+        serving = {name: offers for name, offers in promised.items() if name not in out}
+        short = dict(standing.shortfalls(list(nodes.values()), serving))
         found = {
             n: fault for n, fault in short.items() if not standing.failed_before(nodes.get(n), promised[n])
         }
         for name in promised.keys() & nodes.keys():
-            if name not in short:
+            if name in out:
+                standing.unpark(api, nodes[name])
+            elif name not in short:
                 standing.passes(api, nodes[name], promised[name])
             elif name in found:
                 standing.fails(api, nodes[name])
         if not found:
-            return short
+            earlier = "as before this run. Run `gpucluster check`, and mend or park it."
+            quarantined = {name: f"is quarantined. See `gpucluster health {name}`." for name in out}
+            return {name: f"{fault}, {earlier}" for name, fault in short.items()} | quarantined
         waited = time.monotonic() - started
         silent = {name for name, node in nodes.items() if readiness(node) == "Unknown"}
         if waited > _NODE_PATIENCE or (waited > _SILENCE_PATIENCE and set(found) <= silent):

@@ -1,7 +1,7 @@
 """PCI devices as a hardware file lists them, and what is known of the NVIDIA cards among them."""
 
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 NVIDIA, MELLANOX = "10de", "15b3"
@@ -66,6 +66,8 @@ class Device:
     vgpu_type: int = 0
     xids: tuple[int, ...] = ()
     """The errors that the card has raised since the boot."""
+    readings: dict[str, str] = field(default_factory=dict)
+    """What a test has broken since the boot: a field of nvidia-smi, a file of the port, or `lost`."""
 
     @classmethod
     def listed(cls, entry: dict[str, Any]) -> "Device":

@@ -58,7 +58,7 @@ class KernelFiles:
         text = self._files.get(path)
         if not isinstance(text, str):
             raise refusal(errno.ENODEV)
-        return text.encode()[offset : offset + size]
+        return text.encode(errors="surrogateescape")[offset : offset + size]
 
     def truncate(self, path: str, _length: int, _handle: int | None = None) -> None:
         if Path(path).name not in WRITABLE:

@@ -22,6 +22,7 @@ class Kernel:
         self.modules: dict[str, list[str]] = {}
         """Loaded modules and their traits; for `nvidia`, its version and then its flavour."""
         self.new_ids: set[tuple[str, ...]] = set()
+        self.log: list[str] = []
         self._probe_all()
 
     def load(self, module: str, *traits: str) -> None:
@@ -42,6 +43,15 @@ class Kernel:
             self.drivers.remove(driver)
             for device in self.bound_to(driver):
                 self._release(device)
+
+    def raise_xid(self, address: str, number: int) -> None:
+        """After XID 79, the card no longer answers."""
+        card = self.find(address)
+        card.xids += (number,)
+        text = "GPU has fallen off the bus." if number == 79 else "simulated"
+        self.log.append(f"NVRM: Xid (PCI:{address[:-2]}): {number}, pid=4711, name=train, {text}")
+        if number == 79:
+            card.readings["lost"] = "yes"
 
     def bound_to(self, driver: str) -> list[Device]:
         return [device for device in self.devices.values() if device.driver == driver]

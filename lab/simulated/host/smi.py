@@ -1,10 +1,15 @@
 """A simulated nvidia-smi."""
 
 import argparse
+import json
 import sys
 from pathlib import Path
 
 from .nvml import FABRIC_MARK, PERSISTENCE_MARK, RESET_MARKS, Gpu, NvmlError, find_gpus, listing
+
+
+def readings(gpu: Gpu, root: Path) -> dict[str, str]:
+    return dict(json.loads((root / f"sys/bus/pci/devices/{gpu.address}/nvml/readings").read_text()))
 
 
 def fields(gpu: Gpu, root: Path) -> dict[str, str]:
@@ -26,12 +31,32 @@ def fields(gpu: Gpu, root: Path) -> dict[str, str]:
         "mig.mode.current": "Disabled" if gpu.mig else "[N/A]",
         "fabric.state": ("Completed" if trained else "In Progress") if on_fabric else "N/A",
         "fabric.status": "Success" if on_fabric and trained else "N/A",
-    }
+        "serial": str(int(gpu.uuid[4:12], 16)).zfill(13),
+        "pstate": "P0",
+        "gpu_recovery_action": "None",
+        "ecc.errors.uncorrected.volatile.total": "0",
+        "remapped_rows.pending": "No",
+        "remapped_rows.failure": "No",
+        "clocks_throttle_reasons.hw_slowdown": "Not Active",
+        "pcie.link.width.current": "16",
+        "pcie.link.width.max": "16",
+    } | readings(gpu, root)
+
+
+def nvlinks(gpus: list[Gpu], root: Path) -> str:
+    """Only the cards of a board with switches have links here."""
+    if not any(root.glob("sys/bus/pci/drivers/nvidia-nvswitch/*:*")):
+        return ""
+    lines = []
+    for gpu, title in zip(gpus, listing(gpus).splitlines(), strict=True):
+        up = int(readings(gpu, root).get("nvlinks", 18))
+        lines += [title, *(f"\t Link {n}: {'26.562 GB/s' if n < up else '<inactive>'}" for n in range(18))]
+    return "\n".join(lines)
 
 
 def query(cards: list[dict[str, str]], names: list[str], style: list[str]) -> str:
     keys = [
-        name.removeprefix("gpu_").replace("bus_id", "pci.bus_id").replace("pci.pci.", "pci.")
+        name if name in cards[0] else name.removeprefix("gpu_").replace("bus_id", "pci.bus_id")
         for name in names
     ]
     if unknown := [key for key in keys if key not in cards[0]]:
@@ -63,6 +88,8 @@ def report(cards: list[dict[str, str]]) -> str:
 
 
 def answer(arguments: list[str], root: Path) -> str:
+    if arguments == ["nvlink", "--status"]:
+        return nvlinks(find_gpus(root), root)
     parser = argparse.ArgumentParser(prog="nvidia-smi", description="Simulated.", allow_abbrev=False)
     parser.add_argument("-L", "--list-gpus", action="store_true")
     parser.add_argument("-q", "--query", action="store_true")
@@ -79,7 +106,12 @@ def answer(arguments: list[str], root: Path) -> str:
             (root / PERSISTENCE_MARK).unlink()
         return "All done."
     if options.query_gpu:
-        return query(cards, options.query_gpu.split(","), options.format.split(","))
+        names, style = options.query_gpu.split(","), options.format.split(",")
+        if lost := [card["pci.bus_id"] for card in cards if card.get("lost")]:
+            errors = [f"Unable to determine the device handle for GPU{bus}: Unknown Error" for bus in lost]
+            rows = [query([card], names, style) for card in cards if not card.get("lost")]
+            raise NvmlError("\n".join([*errors, *rows]), 15)
+        return query(cards, names, style)
     if options.query_compute_apps:
         return "" if "noheader" in options.format else options.query_compute_apps.replace(",", ", ")
     if options.query:

@@ -1,6 +1,7 @@
 """The files under /sys, /proc and /dev that show a simulated kernel, and what writing to them does."""
 
 import errno
+import json
 from dataclasses import dataclass
 
 from . import vgpu
@@ -24,6 +25,14 @@ Tree = dict[str, str | Symlink | None]
 """Text, a link or (None) a folder, by relative path."""
 
 PLACEHOLDER = Symlink("/dev/null")
+_PORT = {
+    "state": "4: ACTIVE",
+    "phys_state": "5: LinkUp",
+    "rate": "400 Gb/sec (4X NDR)",
+    "link_layer": "InfiniBand",
+    "counters/link_downed": "0",
+    "counters/symbol_error": "0",
+}
 
 
 def tree(kernel: Kernel) -> Tree:
@@ -39,6 +48,7 @@ def tree(kernel: Kernel) -> Tree:
         )
     )
     files[f"{PCI}/drivers_probe"] = ""
+    files["dev/kmsg"] = "".join(f"4,{number},0,-;{line}\n" for number, line in enumerate(kernel.log))
     for driver in kernel.drivers:
         files |= {f"{PCI}/drivers/{driver}/{name}": "" for name in ("bind", "unbind")}
     for device in kernel.devices.values():
@@ -62,7 +72,7 @@ def _attributes(device: Device) -> Tree:
         "subsystem_vendor": f"0x{device.vendor}\n",
         "subsystem_device": "0x0000\n",
         "resource": "0x0 0x0 0x0\n",
-        "config": "\0" * 256,
+        "config": ("\udcff" if device.readings.get("lost") else "\0") * 256,
         "numa_node": "-1\n",
         "driver_override": f"{device.override or '(null)'}\n",
     }
@@ -86,6 +96,8 @@ def _children(kernel: Kernel, device: Device) -> Tree:
         files |= {f"net/{name}/device": back, f"net/{name}/type": "32\n" if infiniband else "1\n"}
     if device.driver == "mlx5_core":
         files[f"infiniband/mlx5_{index}/device"] = back
+        port = {name: device.readings.get(name, value) for name, value in _PORT.items()}
+        files |= {f"infiniband/mlx5_{index}/ports/1/{name}": f"{value}\n" for name, value in port.items()}
         files[f"infiniband_verbs/uverbs{index}/ibdev"] = f"mlx5_{index}\n"
         if "ib_umad" in kernel.modules:
             files[f"infiniband_mad/umad{index}/ibdev"] = f"mlx5_{index}\n"
@@ -128,6 +140,7 @@ def _nvml(kernel: Kernel, device: Device) -> Tree:
         "mig": int(device.card.mig),
         "driver": kernel.modules["nvidia"][0],
         "xids": " ".join(map(str, device.xids)),
+        "readings": json.dumps(device.readings),
     }
     return {f"nvml/{name}": f"{value}\n" for name, value in facts.items()}
 
@@ -168,7 +181,11 @@ def write(kernel: Kernel, path: str, text: str) -> None:
         case ["control"], ["disable-functions", address]:
             vgpu.disable(kernel, address)
         case ["control"], ["raise-xid", address, number]:
-            kernel.find(address).xids += (int(number),)
+            kernel.raise_xid(address, int(number))
+        case ["control"], ["log", *words]:
+            kernel.log.append(" ".join(words))
+        case ["control"], ["set", address, name, *words]:
+            kernel.find(address).readings[name] = " ".join(words)
         case ["drivers_probe"], _:
             kernel.probe(value)
         case ["drivers", driver, "bind"], _:

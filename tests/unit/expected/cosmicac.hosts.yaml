@@ -175,7 +175,7 @@ h100-01-member:
     plainLabels:
       gpucluster.io/pool: h100
       gpucluster.io/role: worker
-    prepared: ee9ee706bef2cd86
+    prepared: 0793285ee156eabb
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -200,6 +200,10 @@ h100-01-prepare:
       kubernetes.serviceCidr: 10.96.0.0/12
       network.cni: flannel
       role: worker
+    health:
+      pool: h100
+      quarantine: true
+      repair: true
     holder: {}
     iommu:
       mode: passthrough
@@ -241,7 +245,7 @@ h100-01-prepare:
       needDeviceFiles:
       - mellanox.com/cx7_ib_pf
 h100-01-secrets:
-  create: python3 AGENT secrets eaeff0fe4240c6b2
+  create: python3 AGENT secrets 1e0be6386c9102d8
   request:
     authority: '[secret]'
     cluster: '[secret]'

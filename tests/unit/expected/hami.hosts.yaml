@@ -182,7 +182,7 @@ h100-01-member:
       namespace: hami-system
       selector: app.kubernetes.io/component=hami-device-plugin
       settings: 5be59c04ca7e39eb
-    prepared: 4fcfeae6f9048e2f
+    prepared: bba28512d7f54613
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -211,6 +211,10 @@ h100-01-prepare:
       kubernetes.serviceCidr: 10.96.0.0/12
       network.cni: flannel
       role: worker
+    health:
+      pool: training
+      quarantine: true
+      repair: true
     holder: {}
     kernel: as in cp-1-prepare
     kernelLine:
@@ -296,7 +300,7 @@ h100-01-prepare:
     swap: {}
     unattended: {}
 h100-01-secrets:
-  create: python3 AGENT secrets 49efbf34586e8b81
+  create: python3 AGENT secrets 7b7daed19db6bba8
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -331,7 +335,7 @@ l40s-01-member:
       namespace: hami-system
       selector: app.kubernetes.io/component=hami-device-plugin
       settings: e5ae3b427e3c3a12
-    prepared: 95914a9756c1011f
+    prepared: ac81246e25f01aa4
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -347,6 +351,10 @@ l40s-01-prepare:
     cluster: stack
     containerd: as in h100-01-prepare
     fixed: as in h100-01-prepare
+    health:
+      pool: inference
+      quarantine: true
+      repair: true
     holder: {}
     kernel: as in cp-1-prepare
     kernelLine:
@@ -406,7 +414,7 @@ l40s-01-prepare:
     swap: {}
     unattended: {}
 l40s-01-secrets:
-  create: python3 AGENT secrets 703dc02ebbf8e654
+  create: python3 AGENT secrets dada66ea99c795dc
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -429,7 +437,7 @@ l40s-02-member:
       namespace: hami-system
       selector: app.kubernetes.io/component=hami-device-plugin
       settings: 61640de4e24ff3d3
-    prepared: 852f1f7bf962a040
+    prepared: c795b08ed994feac
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -445,6 +453,10 @@ l40s-02-prepare:
     cluster: stack
     containerd: as in h100-01-prepare
     fixed: as in h100-01-prepare
+    health:
+      pool: inference
+      quarantine: true
+      repair: true
     holder: {}
     kernel: as in cp-1-prepare
     kernelLine:
@@ -478,7 +490,7 @@ l40s-02-prepare:
     swap: {}
     unattended: {}
 l40s-02-secrets:
-  create: python3 AGENT secrets f6bdd4a33bf317f4
+  create: python3 AGENT secrets 71aa08b10baaa388
   request:
     authority: '[secret]'
     cluster: '[secret]'

@@ -133,6 +133,9 @@ roster:
     knownReleases:
     - local-path-provisioner
     - gshare-storage
+    mostQuarantined:
+      inference: 1
+      training: 1
     nodes:
       cp-1:
         address: 192.0.2.11

@@ -177,7 +177,7 @@ h100-01-member:
     plainLabels:
       gpucluster.io/pool: h100
       gpucluster.io/role: worker
-    prepared: 44899f305b2aaf5e
+    prepared: 058d485b33355e15
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -202,6 +202,10 @@ h100-01-prepare:
       kubernetes.serviceCidr: 10.96.0.0/12
       network.cni: flannel
       role: worker
+    health:
+      pool: h100
+      quarantine: true
+      repair: true
     holder: {}
     iommu:
       mode: passthrough
@@ -250,7 +254,7 @@ h100-01-prepare:
       needDeviceFiles:
       - mellanox.com/cx7_ib_pf
 h100-01-secrets:
-  create: python3 AGENT secrets 7275eab8c98779b8
+  create: python3 AGENT secrets c129c806dc50c817
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -272,7 +276,7 @@ h100-02-member:
       generation: 0
       name: h100-02
     plainLabels: as in h100-01-member
-    prepared: 491f8526985c8bab
+    prepared: c91fd155a05658d1
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -287,6 +291,10 @@ h100-02-prepare:
     cluster: stack
     containerd: as in cp-1-prepare
     fixed: as in h100-01-prepare
+    health:
+      pool: h100
+      quarantine: true
+      repair: true
     holder: {}
     iommu:
       mode: passthrough
@@ -317,7 +325,7 @@ h100-02-prepare:
       needDeviceFiles:
       - mellanox.com/cx7_ib_pf
 h100-02-secrets:
-  create: python3 AGENT secrets 1b46d251096dc1d4
+  create: python3 AGENT secrets 3aa99588ad8dec9f
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -349,7 +357,7 @@ l40s-01-member:
       namespace: hami-system
       selector: app.kubernetes.io/component=hami-device-plugin
       settings: e5ae3b427e3c3a12
-    prepared: 7f41b0ff2bc587b4
+    prepared: 17fe6d16bfb7cea4
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -370,6 +378,10 @@ l40s-01-prepare:
       pauseImage: registry.k8s.io/pause:3.10.2
       settings: {}
     fixed: as in h100-01-prepare
+    health:
+      pool: l40s
+      quarantine: true
+      repair: true
     holder: {}
     kernel: as in cp-1-prepare
     kernelLine:
@@ -461,7 +473,7 @@ l40s-01-prepare:
     swap: {}
     unattended: {}
 l40s-01-secrets:
-  create: python3 AGENT secrets d567334d9bc2766b
+  create: python3 AGENT secrets 6c8fc777801cd0a1
   request:
     authority: '[secret]'
     cluster: '[secret]'

@@ -126,6 +126,9 @@ roster:
     knownReleases:
     - local-path-provisioner
     - gshare-storage
+    mostQuarantined:
+      h100: 1
+      l40s: 1
     nodes:
       cp-1:
         address: 192.0.2.11

@@ -348,7 +348,7 @@ h100-01-member:
     plainLabels:
       gpucluster.io/pool: h100
       gpucluster.io/role: worker
-    prepared: b19eab9a733dc665
+    prepared: a8232f32093c851d
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -373,6 +373,10 @@ h100-01-prepare:
       kubernetes.serviceCidr: 10.96.0.0/12
       network.cni: flannel
       role: worker
+    health:
+      pool: h100
+      quarantine: true
+      repair: true
     holder: {}
     iommu:
       mode: passthrough
@@ -413,7 +417,7 @@ h100-01-prepare:
       needDeviceFiles:
       - mellanox.com/cx7_ib_pf
 h100-01-secrets:
-  create: python3 AGENT secrets ef90927f3b75cb6b
+  create: python3 AGENT secrets 4b55ce4914343722
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -435,7 +439,7 @@ h100-02-member:
       generation: 0
       name: h100-02
     plainLabels: as in h100-01-member
-    prepared: 00cf58ee3fb89439
+    prepared: ab7df549e0486130
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -450,6 +454,10 @@ h100-02-prepare:
     cluster: stack
     containerd: as in cp-1-prepare
     fixed: as in h100-01-prepare
+    health:
+      pool: h100
+      quarantine: true
+      repair: true
     holder: {}
     iommu:
       mode: passthrough
@@ -479,7 +487,7 @@ h100-02-prepare:
       needDeviceFiles:
       - mellanox.com/cx7_ib_pf
 h100-02-secrets:
-  create: python3 AGENT secrets 86b12aab6acbe4ee
+  create: python3 AGENT secrets 7bd8732631c14877
   request:
     authority: '[secret]'
     cluster: '[secret]'

@@ -161,6 +161,8 @@ roster:
     knownReleases:
     - local-path-provisioner
     - gshare-storage
+    mostQuarantined:
+      h100: 1
     nodes:
       cp-1:
         address: 192.0.2.11

@@ -52,7 +52,7 @@ gpu-1-member:
       namespace: hami-system
       selector: app.kubernetes.io/component=hami-device-plugin
       settings: 8435689f9d30b84b
-    prepared: 2aee4fb41f18f482
+    prepared: 7b27284e953da43e
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -86,6 +86,10 @@ gpu-1-prepare:
       kubernetes.serviceCidr: 10.96.0.0/12
       network.cni: flannel
       role: control-plane
+    health:
+      pool: gpu
+      quarantine: true
+      repair: true
     kernel:
       minimums:
         fs.inotify.max_user_instances: 8192
@@ -207,7 +211,7 @@ gpu-1-prepare:
     swap: {}
     unattended: {}
 gpu-1-secrets:
-  create: python3 AGENT secrets 8d66c90fa9f11997
+  create: python3 AGENT secrets f399ba66b7989f83
   request:
     authority: '[secret]'
     cluster: '[secret]'

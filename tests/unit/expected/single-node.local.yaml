@@ -61,6 +61,8 @@ roster:
     knownReleases:
     - local-path-provisioner
     - gshare-storage
+    mostQuarantined:
+      gpu: 1
     nodes:
       gpu-1:
         address: 192.0.2.11

@@ -182,7 +182,7 @@ l40s-01-member:
       namespace: hami-system
       selector: app.kubernetes.io/component=hami-device-plugin
       settings: e5ae3b427e3c3a12
-    prepared: 62684b6e48bb82b5
+    prepared: f4633e2e19be417b
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -210,6 +210,10 @@ l40s-01-prepare:
       kubernetes.serviceCidr: 10.96.0.0/12
       network.cni: flannel
       role: worker
+    health:
+      pool: inference
+      quarantine: true
+      repair: true
     holder: {}
     kernel: as in cp-1-prepare
     kernelLine:
@@ -299,7 +303,7 @@ l40s-01-prepare:
     swap: {}
     unattended: {}
 l40s-01-secrets:
-  create: python3 AGENT secrets e60cb0143e2c59f2
+  create: python3 AGENT secrets 210c204ae0317897
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -330,7 +334,7 @@ l40s-02-member:
       namespace: hami-system
       selector: app.kubernetes.io/component=hami-device-plugin
       settings: 61640de4e24ff3d3
-    prepared: d1b679106913ee81
+    prepared: 7470a8766db06fae
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -346,6 +350,10 @@ l40s-02-prepare:
     cluster: stack
     containerd: as in l40s-01-prepare
     fixed: as in l40s-01-prepare
+    health:
+      pool: inference
+      quarantine: true
+      repair: true
     holder: {}
     kernel: as in cp-1-prepare
     kernelLine:
@@ -385,7 +393,7 @@ l40s-02-prepare:
     swap: {}
     unattended: {}
 l40s-02-secrets:
-  create: python3 AGENT secrets 8406c7cd8f5ca8af
+  create: python3 AGENT secrets 00ca3be0f9ba8895
   request:
     authority: '[secret]'
     cluster: '[secret]'

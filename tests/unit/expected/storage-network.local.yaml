@@ -132,6 +132,8 @@ roster:
     knownReleases:
     - local-path-provisioner
     - gshare-storage
+    mostQuarantined:
+      inference: 1
     nodes:
       cp-1:
         address: 192.0.2.11

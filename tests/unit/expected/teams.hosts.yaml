@@ -221,7 +221,7 @@ h100-01-member:
       namespace: hami-system
       selector: app.kubernetes.io/component=hami-device-plugin
       settings: 5be59c04ca7e39eb
-    prepared: afca5cdcbdf115d6
+    prepared: c2af10ef8f0fa1d0
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -249,6 +249,10 @@ h100-01-prepare:
       kubernetes.serviceCidr: 10.96.0.0/12
       network.cni: flannel
       role: worker
+    health:
+      pool: whole
+      quarantine: true
+      repair: true
     holder: {}
     kernel: as in cp-1-prepare
     kernelLine:
@@ -332,7 +336,7 @@ h100-01-prepare:
     swap: {}
     unattended: {}
 h100-01-secrets:
-  create: python3 AGENT secrets c1199f5a77e346b1
+  create: python3 AGENT secrets e24bf02fc23db67d
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -367,7 +371,7 @@ l40s-01-member:
       namespace: hami-system
       selector: app.kubernetes.io/component=hami-device-plugin
       settings: e5ae3b427e3c3a12
-    prepared: 95914a9756c1011f
+    prepared: cb1275385d19c731
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -383,6 +387,10 @@ l40s-01-prepare:
     cluster: stack
     containerd: as in h100-01-prepare
     fixed: as in h100-01-prepare
+    health:
+      pool: shared
+      quarantine: true
+      repair: true
     holder: {}
     kernel: as in cp-1-prepare
     kernelLine:
@@ -442,7 +450,7 @@ l40s-01-prepare:
     swap: {}
     unattended: {}
 l40s-01-secrets:
-  create: python3 AGENT secrets 06cf3aaf4a1312fa
+  create: python3 AGENT secrets 0fd5f553fb1fc230
   request:
     authority: '[secret]'
     cluster: '[secret]'

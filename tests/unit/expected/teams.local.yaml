@@ -108,6 +108,9 @@ roster:
     knownReleases:
     - local-path-provisioner
     - gshare-storage
+    mostQuarantined:
+      shared: 1
+      whole: 1
     nodes:
       cp-1:
         address: 192.0.2.11

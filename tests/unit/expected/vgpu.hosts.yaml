@@ -175,7 +175,7 @@ l40s-01-member:
     plainLabels:
       gpucluster.io/pool: l40s
       gpucluster.io/role: worker
-    prepared: a601ff5bc60d125d
+    prepared: b70beb6117ae5204
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -198,6 +198,10 @@ l40s-01-prepare:
       kubernetes.serviceCidr: 10.96.0.0/12
       network.cni: flannel
       role: worker
+    health:
+      pool: l40s
+      quarantine: true
+      repair: true
     holder: {}
     iommu:
       mode: vgpu
@@ -241,7 +245,7 @@ l40s-01-prepare:
       needDeviceFiles:
       - nvidia.com/NVIDIA_L40S-24Q
 l40s-01-secrets:
-  create: python3 AGENT secrets 42dcb1c9a45ae914
+  create: python3 AGENT secrets a879cdac9e11dfbf
   request:
     authority: '[secret]'
     cluster: '[secret]'
@@ -263,7 +267,7 @@ l40s-02-member:
       generation: 0
       name: l40s-02
     plainLabels: as in l40s-01-member
-    prepared: 228424a6c752ba4e
+    prepared: 9597107a79069c8b
     registration:
       criSocket: unix:///run/containerd/containerd.sock
       imagePullSerial: false
@@ -279,6 +283,10 @@ l40s-02-prepare:
     cluster: stack
     containerd: as in cp-1-prepare
     fixed: as in l40s-01-prepare
+    health:
+      pool: l40s
+      quarantine: true
+      repair: true
     holder: {}
     iommu:
       mode: vgpu
@@ -309,7 +317,7 @@ l40s-02-prepare:
       needDeviceFiles:
       - nvidia.com/NVIDIA_L40S-24Q
 l40s-02-secrets:
-  create: python3 AGENT secrets 3e0a8aa3af72fc40
+  create: python3 AGENT secrets 602848e94314cb81
   request:
     authority: '[secret]'
     cluster: '[secret]'

@@ -102,6 +102,8 @@ roster:
     knownReleases:
     - local-path-provisioner
     - gshare-storage
+    mostQuarantined:
+      l40s: 1
     nodes:
       cp-1:
         address: 192.0.2.11

@@ -1,4 +1,4 @@
-"""Parses nvidia-smi's output. The parsers follow its documented formats, and are untested on a real GPU."""
+"""Parses nvidia-smi's output."""
 
 import re
 import textwrap
@@ -11,7 +11,7 @@ from . import facts
 _QUERY = ("nvidia-smi", "--query-gpu=pci.bus_id,persistence_mode", "--format=csv,noheader")
 # The driver gives the temperature only for a card that works.
 _STATE = ("nvidia-smi", "--query-gpu=pci.bus_id,persistence_mode,temperature.gpu", "--format=csv,noheader")
-_COMPLAINT = re.compile(r"GPU requires reset|GPU is lost|Unknown Error|ERR!")
+COMPLAINT = re.compile(r"GPU requires reset|GPU is lost|Unknown Error|ERR!")
 _ROW = re.compile(r"^([0-9A-Fa-f]+:[0-9A-Fa-f:.]+), *(.*?)\s*$", re.MULTILINE)
 # Without persistence mode, each call starts every GPU anew.
 PATIENCE = 180
@@ -78,7 +78,7 @@ def gpus(host: Host) -> list[Gpu]:
 def read_cards(host: Host, patience: float) -> Reading:
     """With one bad card, nvidia-smi fails and may still list the others."""
     result = host.attempt(*_STATE, timeout=patience)
-    rows = {sysfs_address(bus_id): _COMPLAINT.search(rest) for bus_id, rest in _ROW.findall(result.stdout)}
+    rows = {sysfs_address(bus_id): COMPLAINT.search(rest) for bus_id, rest in _ROW.findall(result.stdout)}
     words = (result.stdout + result.stderr).strip().partition("\n")[0][:200] or f"status {result.returncode}"
     cards = {address: f'"{found[0]}"' if found else None for address, found in rows.items()}
     return Reading(cards, words if result.returncode else None)

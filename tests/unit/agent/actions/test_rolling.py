@@ -9,7 +9,7 @@ from components.agent.core.errors import Abandoned, Rebooting, Refusal
 from components.agent.core.record import KUBELET_CONF, load_record
 from components.agent.core.runner import Runner
 from components.agent.core.step import Change, Reboot, Step
-from components.agent.kubernetes import drain, heartbeat, kubelet_flags, own_node, slots
+from components.agent.kubernetes import cordons, drain, heartbeat, kubelet_flags, own_node, slots
 from components.agent.kubernetes.api import Endpoint
 from components.agent.kubernetes.slots import SLOTS_PATH, Slot, in_the_way
 
@@ -254,13 +254,13 @@ def test_a_node_returns_only_with_the_new_count(host, capfd):
 
 
 def test_a_count_that_the_old_plugin_left_behind_does_not_return_a_node(host, monkeypatch):
-    looks, fault = iter(range(100)), own_node.OwnNode._fault
+    looks, fault = iter(range(100)), own_node.OwnNode.why_not_back
 
     def stale_at_first(*arguments):
         host.api.node["status"]["allocatable"] = {"nvidia.com/gpu": "0" if next(looks) else "2"}
         return fault(*arguments)
 
-    monkeypatch.setattr(own_node.OwnNode, "_fault", stale_at_first)
+    monkeypatch.setattr(own_node.OwnNode, "why_not_back", stale_at_first)
     with pytest.raises(Refusal, match="it offers no nvidia"):
         up(host, use="device-plugin", resources={"nvidia.com/gpu": 2})
 
@@ -271,7 +271,7 @@ def test_a_parked_node_is_tested_before_it_may_return(host, monkeypatch):
 
     monkeypatch.setattr(Cards, "verify", broken)
     up(host)
-    host.api.node["metadata"]["annotations"] |= {own_node.PARKED: "true", own_node.CORDONED: "an old drain"}
+    host.api.node["metadata"]["annotations"] |= {cordons.PARKED: "true", cordons.CHANGING: "an old drain"}
     host.api.node["spec"]["unschedulable"] = True
 
     with pytest.raises(Refusal, match=r"it stays parked.*a card is gone"):

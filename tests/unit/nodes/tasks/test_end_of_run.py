@@ -4,7 +4,8 @@ import itertools
 
 import pytest
 
-from components.nodes.node_metadata import PARKED_ANNOTATION, ROLE_LABEL
+from components.agent.kubernetes.cordons import PARKED
+from components.nodes.node_metadata import ROLE_LABEL
 from components.nodes.tasks import (
     TaskFailed,
     add_ons,
@@ -160,7 +161,7 @@ def test_an_old_fault_does_not_excuse_a_new_promise(api):
 
 def test_a_parked_node_is_uncordoned_only_once_it_offers_its_cards(api):
     up(api)
-    api.node["metadata"]["annotations"][PARKED_ANNOTATION] = "true"
+    api.node["metadata"]["annotations"][PARKED] = "true"
     api.node["spec"]["unschedulable"] = True
     api.offer(1)
 

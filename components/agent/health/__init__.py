@@ -1,0 +1,1 @@
+"""Watches a host's GPUs and ports, takes the node out of service, repairs it, and returns it."""

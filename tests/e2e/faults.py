@@ -1,0 +1,52 @@
+"""Breaks a lab host's simulated cards and ports, and reads what the cluster then says."""
+
+import json
+
+from components.agent.contract.health import condition_of
+from components.config.versions import DCGM_IMAGE, NCCL_IMAGE
+from lab.cluster import eventually
+from lab.simulated import burn_in
+from lab.simulated.hosts import tell_kernel
+
+CARD, OTHER_CARD, ADAPTER = "0000:21:00.0", "0000:31:00.0", "0000:22:00.0"
+POOL = {"gpu": {"device": "l40s", "count": 2, "mode": "device-plugin"}, "rdma": True}
+FEW_ADD_ONS = {"gpuOperator": {"enabled": False}, "localPath": {"enabled": False}}
+
+
+def add_test_images(lab):
+    for image in burn_in.images(DCGM_IMAGE, NCCL_IMAGE):
+        lab.add_image(image)
+
+
+def inject(cluster, node, *commands):
+    cluster.lab.hosts[node].run("\n".join(map(tell_kernel, commands)))
+
+
+def boot_of(cluster, node):
+    return cluster.lab.hosts[node].run("cat /proc/sys/kernel/random/boot_id").stdout
+
+
+def standing(cluster, node):
+    """The reason of the Node's condition, and whether it is cordoned."""
+    found = cluster.get("node", node)
+    return condition_of(found).get("reason"), bool(found["spec"].get("unschedulable"))
+
+
+def await_standing(cluster, node, reason, cordoned, seconds=180):
+    try:
+        eventually(lambda: standing(cluster, node) == (reason, cordoned), f"{node} to be {reason}", seconds)
+    except Exception:
+        print(standing(cluster, node), cluster.gpucluster("health", node, check=False).stdout)
+        print(cluster.lab.hosts[node].run("journalctl -n 40 -u gpucluster-health -u gpucluster-turn").stdout)
+        raise
+
+
+def answer(cluster, *command):
+    result = cluster.gpucluster(*command, "--json", check=False)
+    _, found, text = f"\n{result.stdout}".partition("\n{\n")
+    assert found, result.stdout
+    return result.returncode, json.loads(found + text)
+
+
+def failures(report):
+    return {f"{each['kind']}: {each['subject']}" for each in report["results"] if each["outcome"] == "failed"}
