@@ -31,7 +31,7 @@ def settings(cluster):
             "control": {"role": "control-plane", "nodes": cluster.nodes("cp-1")},
             "l40s": {"gpu": shared, "nodes": cluster.nodes("gpu-1", "gpu-2"), "taints": ["gpu:NoSchedule"]},
             "a100": {"gpu": whole, "nodes": cluster.nodes("vm-1")},
-        }
+        },
     }
 
 

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from components.agent.health import metrics as health_metrics
 from components.agent.actions import vitals
+from components.agent.health import metrics as health_metrics
 from components.agent.kubernetes.api import Answer, Endpoint
 from components.assembly.node_additions import additions_to
 from components.config.loading.load import load_settings
@@ -87,7 +87,11 @@ def test_every_metric_in_use_is_one_that_an_exporter_is_set_to_emit(written, off
 
     assert {len(row) for row in rows} == {3} and jobs == {"gpucluster-hosts", "gpucluster-dcgm", *HAMI}
     assert len(used) > 20
-    assert used - set(health_metrics.METRICS) <= {*written, *(row[0] for row in rows), *(name for names in HAMI.values() for name in names)}
+    assert used - set(health_metrics.METRICS) <= {
+        *written,
+        *(row[0] for row in rows),
+        *(name for names in HAMI.values() for name in names),
+    }
 
 
 def test_an_existing_prometheus_gets_labelled_objects_and_no_second_one(offline):
