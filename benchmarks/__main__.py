@@ -11,7 +11,7 @@ from lab.errors import LabError
 from lab.site import machine
 from lab.toolchain import ensure_pulumi
 
-from . import builds, own_share, previews
+from . import builds, health, own_share, previews
 
 BENCHMARKS = {
     "own-share": own_share.run,
@@ -19,6 +19,7 @@ BENCHMARKS = {
     "plain-previews": previews.run_plain,
     "largest-preview": previews.run_largest,
     "builds": builds.run,
+    "health": health.run,
 }
 
 

@@ -9,7 +9,7 @@ from lab.simulated import burn_in
 from lab.simulated.hosts import tell_kernel
 
 CARD, OTHER_CARD, ADAPTER = "0000:21:00.0", "0000:31:00.0", "0000:22:00.0"
-POOL = {"gpu": {"device": "l40s", "count": 2, "mode": "device-plugin"}, "rdma": True}
+POOL = {"gpu": {"device": "l40s", "count": 2, "sharing": "exclusive"}, "rdma": True}
 FEW_ADD_ONS = {"gpuOperator": {"enabled": False}, "localPath": {"enabled": False}}
 
 
