@@ -7,13 +7,14 @@ from ..agent.steps.nvidia.granted_cards import REQUESTS
 from ..config.add_ons.containers import DEVICE_PLUGIN
 from ..config.derived.container_pools import STANDALONE_PLUGIN_SELECTOR
 from ..config.model.stack import Stack
-from .plugins import KUBELET_PLUGINS, RUNTIME_CLASS, DaemonSet, daemon_set
+from .plugins import KUBELET_PLUGINS, RUNTIME_CLASS, DaemonSet, daemon_set, spare_harmless_xids
 
 
 def device_plugin(stack: Stack) -> DaemonSet:
     container = {
         "name": "nvidia-device-plugin",
         "image": DEVICE_PLUGIN.image(stack),
+        "env": spare_harmless_xids(),
         "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
         "volumeMounts": [{"name": "device-plugins", "mountPath": KUBELET_PLUGINS}],
     }

@@ -13,7 +13,7 @@ from ..config.model.stack import Stack
 from ..config.modes import mode_on
 from ..config.modes.hami_settings import node_settings
 from ..kube.charts import ANY_TAINT, Chart, chart_for, controller_tolerations
-from .plugins import RUNTIME_CLASS, rolling_update
+from .plugins import RUNTIME_CLASS, rolling_update, spare_harmless_xids
 
 NODE_CONFIG = "hami-node-config"
 IGNORED_BY_HAMI = {"hami.io/webhook": "ignore"}
@@ -92,6 +92,7 @@ def _plugin(stack: Stack) -> dict[str, Any]:
         # The value that the kubelet sets for NVIDIA_VISIBLE_DEVICES counts, not the container's own value.
         # See agent/steps/nvidia/granted_cards.py.
         "deviceListStrategy": "envvar",
+        "extraEnvs": spare_harmless_xids(),
         "nvidiaDriverRoot": "/run/nvidia/driver" if operator_driver else "/",
         "gpuOperatorToolkitReady": {"enabled": operator_driver},
         "nodeConfiguration": {"externalConfigName": NODE_CONFIG},

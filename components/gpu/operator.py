@@ -12,7 +12,7 @@ from ..config.model.stack import Stack
 from ..config.modes import modes_in, uses_hami
 from ..kube.charts import ANY_TAINT, SITE_CONFIG, Chart, chart_for, controller_tolerations
 from .dcgm import exporter_values
-from .plugins import max_unavailable
+from .plugins import max_unavailable, spare_harmless_xids
 
 # Upstream has changed these defaults between releases. They are set here so that a chart upgrade cannot
 # change them.
@@ -40,6 +40,7 @@ def operator_chart(stack: Stack, vm_values: Mapping[str, Any]) -> Chart:
             "worker": {"tolerations": ANY_TAINT},
         },
         "driver": _driver(stack),
+        "devicePlugin": {"env": spare_harmless_xids()},
         # The hosts already have the toolkit, and containerd's configuration must have only one owner.
         "toolkit": {"enabled": False},
         # Slices get their own resource names, so a pod that asks for a whole card never gets a slice.

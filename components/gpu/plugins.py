@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ..agent.health.signals import XIDS
 from ..agent.shared.digest import digest
 from ..agent.shared.merge import deep_merge
 from ..config.model.stack import Stack
@@ -51,3 +52,9 @@ def max_unavailable(stack: Stack) -> int:
     update.
     """
     return 1 + sum(node.parked for node in stack.nodes if node.mode)
+
+
+def spare_harmless_xids() -> list[dict[str, str]]:
+    """A plugin's environment. By default it withdraws a card until its next restart for almost any XID."""
+    harmless = sorted(number for number, signal in XIDS.items() if signal.verdict == "harmless")
+    return [{"name": "DP_DISABLE_HEALTHCHECKS", "value": ",".join(map(str, harmless))}]

@@ -10,6 +10,7 @@ from .baseline import PoolFigures
 from .bench import Bench, Figure, Group
 from .reservation import Reservation
 
+_FAULTY = "A card is faulty. The node is taken out for service, within `health.maxQuarantined`."
 _NOT_RUN = "The image cannot be pulled in time (see --timeout), or the node's NVIDIA runtime is broken."
 
 
@@ -24,14 +25,10 @@ class BurnIn:
 
     def run(self, nodes: Sequence[str], mode: Mode, level: int) -> Iterator[Result]:
         sound = list(nodes)
-        if mode.for_vms:
-            why = "its cards belong to VMs, so only a VM can test them"
+        if why := mode.why_no_burn_in:
             yield from (Check(kind, node).skipped(why) for node in sound for kind in ("DCGM", "NCCL"))
             return
         yield from self._diagnose(sound, level)
-        if not mode.runs_nccl:
-            yield from (Check("NCCL", node).skipped("NCCL does not run on MIG slices") for node in sound)
-            return
         yield from self._within(sound)
         if len(sound) > 1:
             yield from self._between(sound)
@@ -45,8 +42,13 @@ class BurnIn:
             check = Check("DCGM", node)
             if found.failures:
                 sound.remove(node)
-                self.reserved.fail(node, said := "; ".join(found.failures))
-                yield check.failed(said, "A card is faulty. The node now needs service.", _report(node))
+                said = "; ".join(found.failures)
+                if found.blames_a_card:
+                    self.reserved.fail(node, said)
+                    yield check.failed(said, _FAULTY, _report(node))
+                else:
+                    cause = "DCGM asks for a reset or another setting, and blames no hardware."
+                    yield check.failed(said, cause, "park and reboot the node, and test it again")
             elif found.trouble:
                 yield check.failed(f"it did not run: {found.trouble}", _NOT_RUN, "gpucluster check")
             else:

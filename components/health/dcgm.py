@@ -7,6 +7,8 @@ from typing import Any
 
 LONGEST_SECONDS = {1: 300, 2: 900, 3: 3600, 4: 4 * 3600}
 """By level. NVIDIA gives seconds, 2 minutes, 15 minutes and over an hour as the usual times."""
+_NEEDS_NO_SERVICE = {5, 6}
+"""The severities CONFIG and RESET."""
 
 
 def command(level: int) -> list[str]:
@@ -20,6 +22,7 @@ class Diagnosis:
     failures: list[str] = field(default_factory=list)
     trouble: str = ""
     """Why the diagnostics say nothing about the cards."""
+    blames_a_card: bool = False
 
 
 def parse(log: str) -> Diagnosis:
@@ -52,6 +55,10 @@ def _add(found: Diagnosis, test: Mapping[str, Any], serials: Mapping[int, str]) 
         serial = f" (serial {serials[index]})" if serials.get(index) else ""
         warnings = result.get("warnings") or summary.get("warnings") or []
         said = warnings if isinstance(warnings, str) else " ".join(entry["warning"] for entry in warnings)
+        severities = (
+            {None} if isinstance(warnings, str) else {entry.get("error_severity") for entry in warnings}
+        )
+        found.blames_a_card |= not severities or not severities <= _NEEDS_NO_SERVICE
         found.failures.append(f"{test['name']} failed{card}{serial}: {said}".removesuffix(": "))
     if not failed and summary.get("status") != "Fail" and any(r["status"] == "Pass" for r in results):
         found.passed.append(test["name"])

@@ -55,7 +55,7 @@ class Run:
             return
         self.tested += idle
         sound = [node.name for node in idle]
-        yield from _on_the_hosts(quick_test(idle), sound)
+        yield from _on_the_hosts(quick_test(idle), sound, reserved)
         name, pool, mode = idle[0].pool_name, idle[0].pool, mode_on(idle[0])
         card = find_card(pool.gpu.device) if pool.gpu else None
         assert pool.gpu and mode and card, "only GPU nodes are tested"
@@ -73,13 +73,18 @@ class Run:
                 yield from burn_in.run(sound, mode, self.level)
 
 
-def _on_the_hosts(outcomes: Mapping[str, Outcome], sound: list[str]) -> Iterator[Result]:
+def _on_the_hosts(
+    outcomes: Mapping[str, Outcome], sound: list[str], reserved: Reservation
+) -> Iterator[Result]:
     found = answers(outcomes)
     for name, outcome in outcomes.items():
         check = Check("quick test", name)
         if name not in found:
             yield check.failed(failures({name: outcome}), "The host cannot be reached.", "gpucluster check")
-        elif said := "; ".join(found[name]):
+        elif said := "; ".join(text for _, text in found[name]):
+            # The watcher finds the other faults by itself.
+            if any(signal == "test-failed" for signal, _ in found[name]):
+                reserved.fail(name, said)
             sound.remove(name)
             yield check.failed(said, "A card or a port is faulty.", f"gpucluster health {name}")
         else:

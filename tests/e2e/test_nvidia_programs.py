@@ -128,7 +128,7 @@ def test_a_plugin_without_our_runtime_class_finds_no_card(cluster):
 
 def test_a_card_that_raises_a_critical_error_is_withdrawn_and_status_says_so(cluster):
     host = cluster.lab.hosts["whole-1"]
-    host.run(tell_kernel(f"raise-xid {FIRST_CARD} 31"))  # A job's own fault.
+    host.run(tell_kernel(f"raise-xid {FIRST_CARD} 94"))  # A job's own fault, which upstream's list lacks.
     eventually(lambda: "Skipping event" in cluster.kubectl("logs", *OUR_PLUGIN), "the plugin to see it", 30)
     assert cluster.devices("whole-1") == {GPU: 2}
 

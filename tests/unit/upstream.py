@@ -14,6 +14,7 @@ FREE_FORM = {
     "democratic-csi.node.podAnnotations": "annotations",
 }
 WITHOUT_A_DEFAULT = {
+    "hami.devicePlugin.extraEnvs": "its default is an empty map, and the template takes a list",
     "democratic-csi.csiDriver.fsGroupPolicy": "templates/driver.yaml reads it",
     "gpu-operator.dcgmExporter.config": "the chart's reference lists name, create and data",
 }

@@ -11,6 +11,7 @@ from ..health import quick_test, summary
 from ..health.care import RELEASE_REQUEST
 from ..health.ledger import load_ledger
 from ..health.repair import LONGEST_TEST
+from ..health.trial import UNFINISHED_CHANGE
 
 _LONGEST_WAIT_FOR_THE_WATCHER = 60
 
@@ -28,8 +29,10 @@ def read(host: Host, request: NodeRequest) -> NodeHealth:
     return summary.of_host(host, request["node"])
 
 
-def test(host: Host, request: NodeRequest) -> list[str]:
-    return list(map(str, quick_test.failures(host, watched_spec(host, request), patience=0)))
+def test(host: Host, request: NodeRequest) -> list[tuple[str, str]]:
+    """Each failure's signal, and the failure in words."""
+    found = quick_test.failures(host, watched_spec(host, request), patience=0)
+    return [(sighting.signal, str(sighting)) for sighting in found]
 
 
 def release(host: Host, request: NodeRequest) -> NodeHealth:
@@ -45,7 +48,7 @@ def release(host: Host, request: NodeRequest) -> NodeHealth:
 
     def has_an_outcome() -> bool:
         ledger = load_ledger(host)
-        return ledger.stage != TESTING or ledger.waits_for.endswith(" to end")
+        return ledger.stage != TESTING or ledger.waits_for.endswith((" to end", UNFINISHED_CHANGE))
 
     host.wait_for(has_an_outcome, LONGEST_TEST + 300, pause=1)
     return summary.of_host(host, request["node"])

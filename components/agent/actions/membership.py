@@ -17,7 +17,7 @@ from ..core.record import (
     load_record,
     stored_spec,
 )
-from ..core.report import say, warn
+from ..core.report import say
 from ..core.runner import Runner
 from ..health import wishes
 from ..health.admission import require_sound
@@ -29,7 +29,7 @@ from ..kubernetes.upgrade import cluster_version
 from ..shared.digest import digest
 from ..steps.order import GPU_SECTIONS, STEPS
 from . import restore
-from .rolling import RollingChange, labels_of
+from .rolling import QuarantinedMeanwhile, RollingChange, labels_of
 
 
 def sections_that_wait(host: Host, record: Record) -> Collection[str]:
@@ -59,7 +59,7 @@ def become_member(host: Host, spec: MemberRequest, by_itself: bool = False) -> N
         if host.read(path) != content:
             host.write(path, content)
     change = RollingChange(host, spec, record, runner, by_itself)
-    if postponed and not _changes_in_quarantine(host, spec, runner):
+    if postponed and not _changes_in_quarantine(spec, runner):
         change.pass_over()
         return
     joins = not is_member(host, record)
@@ -71,7 +71,11 @@ def become_member(host: Host, spec: MemberRequest, by_itself: bool = False) -> N
     if joins:
         change.after_join()
     if not joins or ("kubeadm" in spec and control_plane.edited(spec, record)):
-        change.run()
+        try:
+            change.run()
+        except QuarantinedMeanwhile:
+            change.pass_over()
+            return
     host.remove(ADOPTION_PATH)
     if not postponed:
         wishes.settle(host)
@@ -90,10 +94,9 @@ def take_turn(host: Host) -> None:
         raise
 
 
-def _changes_in_quarantine(host: Host, spec: MemberRequest, runner: Runner) -> bool:
+def _changes_in_quarantine(spec: MemberRequest, runner: Runner) -> bool:
     """A control plane cannot fall behind the workers, so only its GPUs' steps wait."""
     if "kubeadm" not in spec:
-        warn(host, "it is quarantined, so it makes this run's changes by itself before it returns.")
         return False
     if runner.is_switching:
         raise Refusal(

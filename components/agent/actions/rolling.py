@@ -13,7 +13,8 @@ from ..core.record import CHANGING, DRAINING, RESTARTING, Record
 from ..core.report import say, warn
 from ..core.runner import Runner
 from ..core.session import DEADLINE_SECONDS
-from ..health import admission
+from ..health import admission, wishes
+from ..health.ledger import load_ledger
 from ..kubernetes import control_plane, cordons, etcd, kubeadm, kubelet_flags, rollback, slot_rights, slots
 from ..kubernetes.drain import drain_own_node
 from ..kubernetes.heartbeat import Heartbeat, NoRun
@@ -22,6 +23,10 @@ from ..kubernetes.upgrade import upgrade
 from ..steps.nvidia import facts
 from ..steps.packages import KubernetesPackages
 from ..system import operating_system
+
+
+class QuarantinedMeanwhile(Abandoned):
+    """A card failed while the run waited for this worker."""
 
 
 class RollingChange:
@@ -33,8 +38,9 @@ class RollingChange:
         self._settings, self._address = spec["maintenance"], spec["node"]["address"]
         self._is_control_plane = "kubeadm" in spec
         self._node = OwnNode(host, record.node)
+        self._yields_to_a_quarantine = not (by_itself or self._is_control_plane)
         self._heartbeat = (NoRun if by_itself else Heartbeat)(host, optional=self._is_control_plane)
-        self._slots = slots.Slots(host, record.node, self._is_control_plane, self._heartbeat.check, by_itself)
+        self._slots = slots.Slots(host, record.node, self._is_control_plane, self._check, by_itself)
 
     def run(self) -> None:
         stop_if_going_down(self._host, self._record)
@@ -42,6 +48,8 @@ class RollingChange:
             self._recover()
         try:
             self._change()
+        except QuarantinedMeanwhile:
+            raise
         except Abandoned as end:
             raise Abandoned(f"{end} {self._give_back()}") from None
         if self._node.is_parked() and not self._runner.postpones:
@@ -49,11 +57,18 @@ class RollingChange:
 
     def pass_over(self) -> None:
         """Leave a quarantined node as it is. If a run had begun to change it, it must not hold up others."""
+        warn(self._host, "it is quarantined, so it makes this run's changes by itself before it returns.")
+        wishes.owe_a_turn(self._host)
         if self._record.is_being_changed:
             self._slots.free()
         else:
             self._node.uncordon_for(cordons.CHANGING)
             self._end_outage()
+
+    def _check(self) -> None:
+        self._heartbeat.check()
+        if self._yields_to_a_quarantine and load_ledger(self._host).is_out:
+            raise QuarantinedMeanwhile
 
     def after_join(self) -> None:
         # The device plugin starts only after the join, so it already has these settings.
@@ -203,8 +218,9 @@ class RollingChange:
             return  # Skip the drain: the rest of the change may repair the API server.
         self._node.cordon_for(cordons.CHANGING, reason)
         is_alone = self._is_control_plane and not self._spec["peers"]
-        drain_own_node(self._host, self._node, self._settings, is_alone, self._heartbeat.check)
+        drain_own_node(self._host, self._node, self._settings, is_alone, self._check)
         if not has_begun:
+            self._check()
             self._heartbeat.confirm()
         self._begin(CHANGING, reason)
 

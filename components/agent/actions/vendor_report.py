@@ -17,7 +17,10 @@ from .health import watched_spec
 
 _LONGEST_FILE = 2 << 20
 _MOST_LOG_LINES = 20_000
-_OF_THE_HARDWARE = re.compile(r"NVRM|nvswitch|nvidia-(uvm|nvlink)|mlx5|pcieport|vfio|AER:|DMAR|mce:|EDAC")
+# The kernel also logs crashes of teams' processes, which begin with a name and a process id.
+_OF_THE_HARDWARE = re.compile(
+    r"\S+ kernel: (?!.{0,15}\[\d+\]: )(NVRM|nvidia|mlx5_|pcieport|vfio-pci|DMAR|mce:|EDAC)"
+)
 _PROCESS = re.compile(r"\bname=.*?(?=, |$)", re.MULTILINE)
 _PROCESSES = re.compile(r"^( +)(?:Accounted )?Processes\b.*\n(?:\1 +.*\n?)*", re.MULTILINE)
 _BOARD = ("sys_vendor", "product_name", "product_serial", "board_name", "bios_version", "bios_date")
@@ -33,8 +36,12 @@ _QUERIES = {
 def collect(host: Host, request: NodeRequest) -> dict[str, str]:
     """The report's files, by name."""
     spec = watched_spec(host, request)
+    health = summary.of_host(host, request["node"])
     files = {
-        "health.json": json.dumps(summary.of_host(host, request["node"]), indent=2),
+        # The next step names the teams' pods.
+        "health.json": json.dumps(
+            {key: value for key, value in health.items() if key != "nextStep"}, indent=2
+        ),
         "system.txt": "\n".join(_system(host)),
         "pci.txt": "\n".join(_devices(host)),
         "ports.txt": "\n".join(_ports(host, spec["node"]["address"])),
@@ -72,7 +79,7 @@ def _kernel_log(host: Host) -> str:
     """From the journal, which also has the boots before a repair."""
     options = ("--quiet", "--output=short-iso", "--no-hostname", f"--lines={_MOST_LOG_LINES * 10}")
     lines = host.attempt("journalctl", *options, "_TRANSPORT=kernel", timeout=120).stdout.splitlines()
-    return "\n".join(list(filter(_OF_THE_HARDWARE.search, lines))[-_MOST_LOG_LINES:])
+    return "\n".join(list(filter(_OF_THE_HARDWARE.match, lines))[-_MOST_LOG_LINES:])
 
 
 def _nvidia_smi(host: Host) -> Iterator[tuple[str, str]]:

@@ -58,6 +58,11 @@ def if_alone(host: Host) -> Iterator[bool]:
             yield True
 
 
+def is_busy(host: Host) -> bool:
+    with if_alone(host) as alone:
+        return not alone
+
+
 def _lock_file(host: Host) -> TextIO:
     return open(os.open(host.path(_LOCK), os.O_WRONLY | os.O_CREAT, 0o600), "w")
 

@@ -55,6 +55,10 @@ class Care:
     def _heed_people(self, node: Mapping[str, Any], wanted: HostSpec) -> None:
         ledger, notes = self._ledger, node["metadata"].get("annotations", {})
         if failure := notes.get(FAILED_TEST):
+            # That someone accepted an earlier failure says nothing about this one.
+            ledger.faults = [
+                old for old in ledger.faults if not (old.signal == "test-failed" and old.accepted)
+            ]
             ledger.record(Sighting("test-failed", detail=failure))
         if self._host.exists(RELEASE_REQUEST):
             ledger.faults, ledger.causes, ledger.repairs, self._trial = [], [], [], None

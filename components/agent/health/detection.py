@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from functools import partial
 
 from ..contract.host_spec import HostSpec
-from ..core.host import Host
+from ..core.host import TIMED_OUT, Host
 from ..steps.nvidia import facts
 from ..system import pci
 from . import bus, cards, ports
@@ -18,7 +18,7 @@ from .signals import Sighting, signal_named
 LONGEST_START = 600
 _BUS, _CARDS, _PORTS, _COUNTERS, _ADAPTERS = "bus", "cards", "ports", "counters", "adapters"
 _PAUSES = {_BUS: 3, _PORTS: 3, _CARDS: 60, _COUNTERS: 20, _ADAPTERS: 600}
-_PAUSE_IN_DOUBT = 4
+_PAUSE_IN_DOUBT, _PAUSE_AFTER_A_HANG = 4, 3600
 
 
 class Detection:
@@ -70,17 +70,17 @@ class Detection:
         self._due[source] = min(self._due.get(source, 0), time.monotonic() + _PAUSE_IN_DOUBT)
 
     def _read_log(self, counts: bool) -> None:
-        ledger, last = self._ledger, -1
-        for number, message in self._log.read(to_its_end=ledger.cursor is None):
-            last = number
-            if ledger.cursor is not None and number > ledger.cursor and (sighting := sighting_in(message)):
-                ledger.cursor = number
-                if counts and self._is_ours(sighting):
-                    ledger.count(sighting)
-                    ledger.record(sighting, is_over=True)
-        # What came before the first start may be weeks old, and cured. What still holds shows in the cards.
-        if ledger.cursor is None:
-            ledger.cursor = last
+        ledger = self._ledger
+        is_the_first_start, cursor = ledger.cursor is None, -1 if ledger.cursor is None else ledger.cursor
+        for number, message in self._log.read(to_its_end=is_the_first_start):
+            if number <= cursor or not (sighting := sighting_in(message)):
+                continue
+            cursor, is_harmless = number, signal_named(sighting.signal).verdict == "harmless"
+            # A fault from before the first start may be weeks old, and cured. If not, it shows in the cards.
+            if counts and self._is_ours(sighting) and (is_harmless or not is_the_first_start):
+                ledger.count(sighting)
+                ledger.record(sighting, is_over=True)
+        ledger.cursor = cursor
 
     def _is_ours(self, sighting: Sighting) -> bool:
         """The host may have other devices, such as a card for its display."""
@@ -95,9 +95,9 @@ class Detection:
             if reading := future.result():
                 self._read_log(counts=True)  # An XID may explain a counter.
                 self._weigh(_CARDS, cards.judge(reading, spec, self._ledger))
-        # Each further nvidia-smi would hang too, and none can be killed.
-        hangs = any(fault.signal == "smi-hung" for fault in self._ledger.faults)
-        if not self._reading and not hangs and self._is_due(_CARDS):
+                if reading.status == TIMED_OUT:  # The next one may hang too, and cannot be killed either.
+                    self._due[_CARDS] = time.monotonic() + _PAUSE_AFTER_A_HANG
+        if not self._reading and self._is_due(_CARDS):
             self._reading = in_the_background(partial(self._smi.read, spec))
 
     def _read_ports(self, spec: HostSpec) -> None:

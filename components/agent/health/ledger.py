@@ -11,7 +11,8 @@ from .signals import Sighting, Signal, in_words, signal_named
 
 PATH = f"{HEALTH_DIR}/ledger.json"
 FORMAT = 1
-MOST_REPAIRS, REPAIRS_COUNT_FOR = 2, 30 * 24 * 3600
+_DAY = 24 * 3600
+MOST_REPAIRS, REPAIRS_COUNT_FOR = 2, 30 * _DAY
 _MOST_FAULTS, _MOST_COUNTS, _MOST_HISTORY, _LONGEST_DETAIL = 64, 256, 100, 300
 
 
@@ -116,7 +117,9 @@ class Ledger:
         for fault in self.fatal:
             if fault.kind.cure == "service":
                 return "no reboot cures this"
-            if sum(device == fault.device for _, device in self.repairs) >= MOST_REPAIRS:
+            # A port also goes down when its switch is serviced, so only its flaps of one day count.
+            since = time.time() - (_DAY if fault.kind.cure == "time" else REPAIRS_COUNT_FOR)
+            if sum(device == fault.device and when > since for when, device in self.repairs) >= MOST_REPAIRS:
                 return f"the fault came back after {MOST_REPAIRS} repairs"
         return None
 

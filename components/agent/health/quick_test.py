@@ -14,8 +14,8 @@ from .signals import Sighting, signal_named
 _PATIENCE = 120
 
 
-def failures(host: Host, spec: HostSpec, patience: float = _PATIENCE) -> list[Sighting]:
-    """What a person has accepted does not count."""
+def failures(host: Host, spec: HostSpec, patience: float = _PATIENCE, is_idle: bool = True) -> list[Sighting]:
+    """What a person has accepted does not count. CUDA would take a job's memory, so it needs an idle node."""
     ledger, reader = load_ledger(host), cards.Reader(host)
     accepted = {fault.key for fault in ledger.faults if fault.accepted}
     found: list[Sighting] = []
@@ -24,13 +24,21 @@ def failures(host: Host, spec: HostSpec, patience: float = _PATIENCE) -> list[Si
         found[:] = (
             sighting
             for sighting in _look(host, spec, ledger, reader)
-            if signal_named(sighting.signal).verdict == "fatal" and sighting.key not in accepted
+            if _fails(sighting, spec) and sighting.key not in accepted
         )
         return not found or not all(signal_named(sighting.signal).normal_at_start for sighting in found)
 
     host.wait_for(is_decided, patience, pause=3)
     faulty = {fault.device for fault in ledger.faults if fault.accepted}
-    return found or [sighting for sighting in _compute(host, spec) if sighting.device not in faulty]
+    if found or not is_idle:
+        return found
+    return [sighting for sighting in _compute(host, spec) if sighting.device not in faulty]
+
+
+def _fails(sighting: Sighting, spec: HostSpec) -> bool:
+    """The operator's driver comes only once the node has joined."""
+    lacks_its_driver = sighting.signal == "no-driver" and "nvidiaDevices" in spec
+    return lacks_its_driver or signal_named(sighting.signal).verdict == "fatal"
 
 
 def _look(host: Host, spec: HostSpec, ledger: Ledger, reader: cards.Reader) -> Iterator[Sighting]:

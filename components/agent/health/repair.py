@@ -10,13 +10,14 @@ from ..contract.member import MemberRequest
 from ..core.host import Host
 from ..core.reboot import begin_reboot, is_going_down
 from ..core.record import load_record
-from ..core.session import if_alone
+from ..core.session import if_alone, is_busy
 from ..kubernetes import cordons, etcd, pods
 from ..kubernetes.own_node import OwnNode
 from ..kubernetes.slots import Slots
 from .ledger import Ledger
 
 LONGEST_TEST = 20 * 60
+_FOR_THE_RUN = "`pulumi up` to finish with this host"
 _MOST_NAMED = 10
 _PAUSE_AFTER_A_BLOCKED_DRAIN = 15 * 60
 
@@ -74,12 +75,14 @@ class Repair:
             return "you to reboot or uncordon it, as someone had cordoned it by hand"
         if cordons.UNDER_TEST in marks:
             return "`gpucluster test` to end"
+        if self._ledger.stage == QUARANTINED and is_busy(self._host):
+            return _FOR_THE_RUN
         return work_on(self._own)
 
     def _step_back(self, slots: Slots, obstacle: str) -> None:
         if self._ledger.stage == REPAIRING:
             slots.free()
-            self._ledger.enter(QUARANTINED, f"it waits for {obstacle}")
+            self._ledger.enter(QUARANTINED, "its repair must wait")
         self._ledger.waits_for = obstacle
 
     def _move_services(self) -> str:
@@ -98,7 +101,7 @@ class Repair:
             etcd.require_quorum_without_us(self._host)
         with if_alone(self._host) as alone:
             if not alone:
-                self._ledger.waits_for = "`pulumi up` to finish with this host"
+                self._ledger.waits_for = _FOR_THE_RUN
             elif not work_on(self._own):
                 self._ledger.waits_for = "its reboot"
                 self._ledger.save(self._host)

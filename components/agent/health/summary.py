@@ -11,6 +11,8 @@ from ..contract.health import (
     NodeHealth,
 )
 from ..core.host import Host
+from ..core.record import load_record
+from ..core.session import is_busy
 from . import wishes
 from .ledger import Fault, Ledger, load_ledger
 from .signals import in_words, signal_named
@@ -27,13 +29,15 @@ def of_host(host: Host, name: str) -> NodeHealth:
         [*sorted(ledger.devices), *ledger.ports, *(fault.device for fault in ledger.faults)]
     )
     step = _next_step(ledger, name, wishes.owes_a_turn(host))
+    if not is_watched:
+        step = f"Its watcher is not running. See `journalctl -u {WATCHER_UNIT}`."
+    elif not ledger.is_out and load_record(host).is_being_changed and not is_busy(host):
+        is_watched, step = False, "It is not watched until its change is finished. Run `pulumi up`."
     return {
         "stage": ledger.stage,
         "since": ledger.since,
         "watched": is_watched,
-        "nextStep": step
-        if is_watched
-        else f"Its watcher is not running. See `journalctl -u {WATCHER_UNIT}`.",
+        "nextStep": step,
         "devices": [_device(ledger, device) for device in names],
         "history": ledger.history,
     }

@@ -10,15 +10,17 @@ from ..contract.health import HEALTHY, NEEDS_SERVICE, TURN_UNIT
 from ..contract.host_spec import HostSpec
 from ..core.host import Host
 from ..core.record import load_record
-from ..kubernetes import cordons
+from ..kubernetes import cordons, pods
 from ..kubernetes.own_node import OwnNode
 from . import quick_test, wishes
 from .background import in_the_background
+from .detection import LONGEST_START
 from .ledger import Ledger
 from .repair import LONGEST_TEST, work_on
 from .signals import Sighting
 
 CATCHES_UP = "the changes that it missed"
+UNFINISHED_CHANGE = "`pulumi up` to finish its change"
 _PAUSE_BETWEEN_TURNS = 30
 
 
@@ -39,7 +41,7 @@ class Trial:
         elif wishes.due(self._host) and not is_parked:
             self._catch_up()
         elif record.is_being_changed:
-            ledger.waits_for = "`pulumi up` to finish its change"
+            ledger.waits_for = UNFINISHED_CHANGE
         elif self._test:
             if self._test.done():
                 test, self._test = self._test, None
@@ -51,7 +53,10 @@ class Trial:
                 self._conclude([Sighting("test-failed", detail=lack)])
         else:
             ledger.waits_for = "its test"
-            self._test = in_the_background(partial(quick_test.failures, self._host, spec))
+            is_idle = not any(pods.has_a_device(pod) and not pods.has_ended(pod) for pod in self._own.pods())
+            self._test = in_the_background(
+                partial(quick_test.failures, self._host, spec, LONGEST_START, is_idle)
+            )
 
     def _lack(self, version: str) -> str | None:
         request = wishes.newest(self._host)
@@ -70,6 +75,8 @@ class Trial:
     def _conclude(self, failures: list[Sighting]) -> None:
         for sighting in failures:
             self._ledger.record(sighting)
+        if failures and not self._ledger.fatal:
+            self._ledger.record(Sighting("test-failed", detail=str(failures[0])))
         if failures:
             self._ledger.enter(NEEDS_SERVICE, "it failed its test")
         else:

@@ -6,10 +6,9 @@ from datetime import datetime
 from typing import Any
 
 from ..shared.quantities import count
-from .api import readiness
 
 Pod = Mapping[str, Any]
-_LONGEST_END = 300
+_LONGEST_END, _LONGEST_UNREADY = 5 * 60, 15 * 60
 
 
 def owner_kinds(pod: Pod) -> set[str]:
@@ -49,7 +48,15 @@ def would_lose_work(pod: Pod) -> bool:
     """Whether a repair must wait for the pod: a job, a VM, or a working service that has a device."""
     if is_stuck_ending(pod):
         return False
-    return is_machine(pod) or is_job(pod) or (has_a_device(pod) and readiness(pod) == "True")
+    return is_machine(pod) or is_job(pod) or (has_a_device(pod) and not _has_long_been_down(pod))
+
+
+def _has_long_been_down(pod: Pod) -> bool:
+    """A missed probe, or a model that is still loading, does not show that a service is broken."""
+    ready = next((entry for entry in pod["status"].get("conditions", ()) if entry["type"] == "Ready"), None)
+    if not ready or ready["status"] == "True":
+        return False
+    return time.time() - seconds_of(ready["lastTransitionTime"]) > _LONGEST_UNREADY
 
 
 def has_a_device(pod: Pod) -> bool:

@@ -23,7 +23,7 @@ class Mig(Mode):
     keys = ("profile", "layout")
     needs_profile = True
     whole_cards = False
-    runs_nccl = False
+    why_no_burn_in = "neither runs on cards that are cut into MIG slices"
     operator = "required"
 
     def problems(self, place: KeyPath, gpu: Gpu) -> Iterator[Problem]:

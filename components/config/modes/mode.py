@@ -38,8 +38,8 @@ class Mode:
     for_vms: ClassVar[bool] = False
     whole_cards: ClassVar[bool] = True
     """One unit of the mode's resource is one card."""
-    runs_nccl: ClassVar[bool] = True
-    """A privileged pod can run NCCL across the node's cards."""
+    why_no_burn_in: ClassVar[str] = ""
+    """Why a privileged pod cannot run DCGM's diagnostics and NCCL on the node's cards."""
     uses_nvidia_plugin: ClassVar[bool] = True
     """NVIDIA's device plugin for containers offers the cards."""
     scheduled_by_hami: ClassVar[bool] = False

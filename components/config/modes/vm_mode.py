@@ -14,6 +14,7 @@ _ADAPTERS = {
 
 class VmMode(Mode):
     for_vms = True
+    why_no_burn_in = "its cards belong to VMs, so only a VM can test them"
     uses_nvidia_plugin = False
 
 

@@ -55,7 +55,7 @@ def test_the_operators_plugin_is_off_only_where_every_container_node_is_hamis():
 
 def test_without_hami_none_of_its_adjustments_appear():
     ours = operator(stack_of({"a": pool("device-plugin")}))
-    assert "devicePlugin" not in ours
+    assert "enabled" not in ours["devicePlugin"]
     assert ours["cdi"]["enabled"] is True
 
 
@@ -69,7 +69,7 @@ def test_user_values_win_over_the_vm_pools_and_ours_and_siblings_survive():
     merged = operator(
         stack, {"sandboxWorkloads": {"enabled": True}, "vgpuManager": {"version": "1", "image": "x"}}
     )
-    assert merged["devicePlugin"] == {"enabled": True}
+    assert merged["devicePlugin"]["enabled"] is True
     assert merged["ccManager"] == {"enabled": True, "defaultMode": "off"}
     assert merged["sandboxWorkloads"] == {"enabled": True, "defaultWorkload": "container"}
     assert merged["vgpuManager"] == {"version": "2", "image": "x"}

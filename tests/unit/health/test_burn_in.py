@@ -111,3 +111,10 @@ def test_a_baseline_serves_a_pool_of_the_same_hardware_however_it_was_saved(enco
 def test_a_bad_baseline_is_refused(text):
     with pytest.raises(baseline.BadBaseline):
         baseline.parse(text.encode())
+
+
+@pytest.mark.parametrize(("severity", "blames"), [(2, True), (5, False), (6, False)])
+def test_a_card_that_needs_only_a_reset_or_a_setting_is_not_sent_to_service(severity, blames):
+    failed = result(1, "Fail") | {"warnings": [{"warning": "x", "error_severity": severity}]}
+
+    assert dcgm.parse(report(failed, summary="Fail")).blames_a_card == blames

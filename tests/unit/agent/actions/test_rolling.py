@@ -9,6 +9,7 @@ from components.agent.core.errors import Abandoned, Rebooting, Refusal
 from components.agent.core.record import KUBELET_CONF, load_record
 from components.agent.core.runner import Runner
 from components.agent.core.step import Change, Reboot, Step
+from components.agent.health.ledger import Ledger
 from components.agent.kubernetes import cordons, drain, heartbeat, kubelet_flags, own_node, slots
 from components.agent.kubernetes.api import Endpoint
 from components.agent.kubernetes.slots import SLOTS_PATH, Slot, in_the_way
@@ -290,3 +291,13 @@ def test_a_node_that_is_made_anew_has_todays_labels_and_can_be_upgraded(host, mo
     flags = "--hostname-override=w --node-labels=mode=mig --register-with-taints=t:NoSchedule"
     assert host.read(kubelet_flags.FILE) == f'KUBELET_KUBEADM_ARGS="{flags}"\n'
     assert seen["kubeadm.alpha.kubernetes.io/cri-socket"] == "unix:///run/c.sock"
+
+
+def test_a_worker_whose_card_fails_during_its_drain_is_left_as_it_is(host, monkeypatch):
+    host.api.pods = [a_pod("training", "Job", restartPolicy="Never")]
+    monkeypatch.setattr(drain.time, "sleep", lambda _: Ledger(stage="quarantined").save(host))
+
+    with pytest.raises(rolling.QuarantinedMeanwhile):
+        up(host, value="b")
+
+    assert host.read("/cards") == "a" and not host.api.slots["w"].failed

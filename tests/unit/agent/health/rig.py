@@ -50,11 +50,11 @@ class Cluster(FakeApi):
         answer = super().ask(method, path, body)
         return Answer(answer.status, answer.text)
 
-    def run(self, name, owner="ReplicaSet", ready=True, gpus=0, **spec):
+    def run(self, name, owner="ReplicaSet", ready=True, gpus=0, since="2020-01-01T00:00:00Z", **spec):
         limits = {"nvidia.com/gpu": str(gpus)} if gpus else {}
         pod = a_pod(name, owner, containers=[{"resources": {"limits": limits}}], **spec)
         pod["metadata"]["creationTimestamp"] = "2020-01-01T00:00:00Z"
-        pod["status"]["conditions"] = [{"type": "Ready", "status": str(ready)}]
+        pod["status"]["conditions"] = [{"type": "Ready", "status": str(ready), "lastTransitionTime": since}]
         self.pods.append(pod)
         return pod
 
@@ -84,7 +84,7 @@ class Board(FakeHost):
         return subprocess.CompletedProcess(argv, *(self.smi_fails or self._smi(argv[1])), "")
 
     def _smi(self, question):
-        if question == "nvlink":
+        if question in ("nvlink", "-q", "topo"):
             return 0, "".join(self._links_of(n, address) for n, address in enumerate(self.cards))
         option, _, names = question.replace("gpu_bus_id", "pci.bus_id").partition("=")
         if option == "--query-gpu" and (unknown := self.unknown & {*names.split(",")}):

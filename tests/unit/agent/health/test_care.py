@@ -1,7 +1,9 @@
 import errno
+import time
 
 import pytest
 
+from components.agent.actions import vendor_report
 from components.agent.contract.health import FAILED_TEST, ROLL_PATH, trouble_of
 from components.agent.core.errors import Refusal
 from components.agent.core.session import if_alone
@@ -72,6 +74,7 @@ def test_once_its_job_has_ended_its_services_move_and_it_reboots_is_tested_and_r
     [
         ({"gpus": 1}, True),
         ({"gpus": 1, "ready": False}, False),
+        ({"gpus": 1, "ready": False, "since": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}, True),
         ({"owner": None}, True),
         ({"labels": {"kubevirt.io": "virt-launcher"}}, True),
         ({"owner": "DaemonSet", "gpus": 1}, False),
@@ -340,3 +343,61 @@ def test_the_metrics_carry_the_verdict_and_the_serial_number(rig):
         f'gpucluster_health_fault{{pool="h100",device="{CARD}",serial="1650",signal="xid-62",'
         'verdict="fatal",meaning="XID 62, the card needs a reset"} 1'
     ]
+
+
+def test_cuda_is_not_tried_beside_a_running_job(rig):
+    rig.edit(nvidiaDevices={})
+    release(rig)
+
+    assert rig.standing == HEALTHY and not [line for line in rig.host.commands if line.startswith("python3")]
+
+
+def test_a_failed_burn_in_counts_although_an_earlier_one_was_overruled(idle):
+    for _ in range(2):
+        idle.api.node["metadata"].setdefault("annotations", {})[FAILED_TEST] = "memory failed"
+        idle.wait(35, each=5)
+        assert idle.standing == NEEDS_SERVICE
+        idle.api.node["spec"].clear()
+        idle.wait(10)
+
+
+def test_a_node_whose_change_broke_off_is_not_called_fine(rig):
+    rig.record.outage = {"stage": "changing"}
+    rig.record.save(rig.host)
+
+    assert "Run `pulumi up`" in trouble_of(rig.health)
+
+
+def test_a_switch_that_is_serviced_each_week_sends_no_node_to_service(rig):
+    for total in range(4):
+        rig.host.write(f"{PORT}/counters/link_downed", str(total))
+        rig.wait(800, each=20)
+        rig.clock.now += 7 * 24 * 3600
+
+    assert rig.standing == HEALTHY and rig.api.events.count("cordon") == 3
+
+
+def test_a_node_without_its_driver_fails_the_quick_test(rig):
+    rig.edit(nvidiaDevices={})
+    rig.host.remove("/proc/driver/nvidia/version")
+    rig.host.remove(f"/sys/bus/pci/devices/{CARD}/driver")
+
+    with pytest.raises(Refusal, match="driver is not loaded"):
+        admission.require_sound(rig.host, rig.spec)
+
+
+def test_the_vendors_report_names_no_pod_and_no_process(rig, monkeypatch):
+    monkeypatch.setattr(vendor_report, "watched_spec", lambda *_: rig.spec)
+    messages = (
+        "NVRM: Xid (PCI:0000:21:00): 31, pid=1, name=acme, channel 2",
+        "acme[812]: segfault at 0 in libmlx5.so",
+        "nvidia-acme[9]: segfault at 0",
+    )
+    rig.host.answer("journalctl", "".join(f"2027-01-02T06:00:00+0000 kernel: {text}\n" for text in messages))
+    rig.xid(79)
+    rig.wait(5)
+
+    text = "".join(vendor_report.collect(rig.host, {"node": "w"}).values())
+
+    assert "31, pid=1, name=..., channel 2" in text and "XID 79" in text
+    assert [word for word in ("acme", "team/job", "python3") if word in text] == []

@@ -378,3 +378,12 @@ def test_symbol_errors_that_come_slowly_and_a_reset_counter_are_no_fault(rig):
         rig.wait(3700, each=925)
 
     assert not rig.faults
+
+
+def test_an_error_that_was_contained_before_the_watcher_came_is_no_fault(new_rig):
+    rig = new_rig()
+    rig.xid(94)
+    rig.host.values[CARD] = {"ecc.errors.uncorrected.volatile.total": "1"}
+    rig.wait(10)
+
+    assert not rig.faults
