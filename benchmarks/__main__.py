@@ -11,7 +11,7 @@ from lab.errors import LabError
 from lab.site import machine
 from lab.toolchain import ensure_pulumi
 
-from . import builds, health, own_share, previews
+from . import builds, health, own_share, previews, queues
 
 BENCHMARKS = {
     "own-share": own_share.run,
@@ -20,6 +20,7 @@ BENCHMARKS = {
     "largest-preview": previews.run_largest,
     "builds": builds.run,
     "health": health.run,
+    "queues": queues.run,
 }
 
 

@@ -67,10 +67,20 @@ class NetworkInfo(_Output):
     range: str | None = None
 
 
+class QueueInfo(_Output):
+    name: str
+    """Kueue's LocalQueue for the team's Jobs. A Job that asks for a GPU goes there without naming it."""
+    borrow: dict[str, int] | None = None
+    """Absent if the team may borrow whatever is idle."""
+    priorities: list[str]
+    """The values for a Job's label `kueue.x-k8s.io/priority-class`."""
+
+
 class TeamInfo(_Output):
     gpu_quota: dict[str, int] | None = None
     priority_classes: dict[str, str] = {}
     """The priority class for each pool. A pod must name the class to use the team's quota in that pool."""
+    queue: QueueInfo | None = None
     registry_secret: str | None = None
     image_pull_secret: str | None = None
     bootstrap_config_map: str | None = None

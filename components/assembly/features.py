@@ -17,6 +17,7 @@ from ..network import networking
 from ..nodes.fleet import Fleet
 from ..outputs import ClusterOutputs
 from ..platforms.cosmicac import CosmicAcManager
+from ..queues import team_queues
 from ..storage import local_path, shared_storage
 from ..teams.namespaces import Teams
 from ..virtualization import virtual_machines
@@ -88,6 +89,10 @@ def _virtual_machines(wiring: Wiring) -> pulumi.Resource:
     return virtual_machines.VirtualMachines(wiring.stack, wiring.cards(), classes, wiring.basics)
 
 
+def _queues(wiring: Wiring) -> pulumi.Resource:
+    return team_queues.Queues(wiring.stack, wiring.pods, wiring.teams.namespaces, wiring.fleet.hand_to_kueue)
+
+
 FEATURES = [
     Entry(networking.pod_network_installs, _pod_network),
     Entry(local_path.installs, _local_path),
@@ -106,6 +111,7 @@ FEATURES = [
     ),
     Entry(lambda stack: container_gpus.installs(stack, operator_values(stack)), _container_gpus),
     Entry(virtual_machines.installs, _virtual_machines),
+    Entry(team_queues.installs, _queues),
 ]
 
 

@@ -14,6 +14,7 @@ from .drafts import discover, import_gshare
 from .health import health, release, report
 from .kubeconfig import kubeconfig
 from .plan import plan
+from .queues import queues
 from .restore import restore
 from .status import status
 from .take_edit import take_edit
@@ -40,6 +41,7 @@ for command in (
     plan,
     verify,
     status,
+    queues,
     health,
     test,
     release,

@@ -28,6 +28,8 @@ class Chart:
     namespace: str
     pin: Pin
     values: dict[str, Any]
+    without: str = ""
+    """A folder of the chart that is left out."""
 
 
 def chart_for(stack: Stack, add_on: AddOn, release: str, ours: dict[str, Any]) -> Chart:

@@ -5,7 +5,7 @@ import json
 import ssl
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ import urllib3
 from urllib3.contrib.socks import SOCKSProxyManager
 
 from ..agent.kubernetes.api import readiness
+
+_PAGE = "500"
 
 
 class ApiError(Exception):
@@ -30,9 +32,11 @@ class ApiClient:
         cluster, user = document["clusters"][0]["cluster"], document["users"][0]["user"]
         self.server: str = cluster["server"]
         self._patience = patience
+        self._headers = {"Authorization": f"Bearer {user['token']}"} if "token" in user else {}
         options: dict[str, Any] = {
             "ssl_context": _tls_context(cluster, user),
             "server_hostname": cluster["tls-server-name"],
+            "headers": self._headers,
             "retries": False,
             "timeout": timeout,
         }
@@ -46,6 +50,15 @@ class ApiClient:
 
     def get(self, path: str, **query: str) -> Any:
         return self._call("GET", path, fields=query)
+
+    def items(self, path: str, **query: str) -> Iterator[Any]:
+        """All items of a list, a page at a time."""
+        while True:
+            page = self.get(path, limit=_PAGE, **query)
+            yield from page["items"]
+            if not (more := page["metadata"].get("continue")):
+                return
+            query["continue"] = more
 
     def text(self, path: str) -> str:
         """For a pod's log, which may look like JSON."""
@@ -63,7 +76,9 @@ class ApiClient:
         return self._call("POST", path, json=body)
 
     def patch(self, path: str, body: object) -> Any:
-        return self._call("PATCH", path, json=body, headers={"Content-Type": "application/merge-patch+json"})
+        return self._call(
+            "PATCH", path, json=body, headers=self._headers | {"Content-Type": "application/merge-patch+json"}
+        )
 
     def delete(self, path: str) -> None:
         try:
@@ -106,6 +121,8 @@ def _may_pass(method: str, failure: ApiError) -> bool:
 def _tls_context(cluster: Mapping[str, str], user: Mapping[str, str]) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.load_verify_locations(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
+    if "token" in user:
+        return context
     # Python loads a client certificate only from a file.
     with tempfile.TemporaryDirectory() as private:
         file = Path(private, "client.pem")

@@ -14,6 +14,7 @@ from ..config.model.stack import Stack
 from .charts import SITE_CONFIG, Chart
 from .releases import OURS, Recovery
 from .sources import chart_path
+from .trimmed import trimmed
 from .updates import Updates
 
 PRIVILEGED = {"pod-security.kubernetes.io/enforce": "privileged"}
@@ -58,16 +59,23 @@ class Feature(pulumi.ComponentResource):
             **{"hooks": updates.hooks if updates else None, **more},
         )
 
-    def namespace(self, name: str, labels: Mapping[str, str] = PRIVILEGED) -> k8s.core.v1.Namespace:
+    def namespace(
+        self, name: str, labels: Mapping[str, str] = PRIVILEGED, keep: bool = False
+    ) -> k8s.core.v1.Namespace:
         return k8s.core.v1.Namespace(
-            self.named(name), metadata={"name": name, "labels": dict(labels)}, opts=self.options()
+            self.named(name),
+            metadata={"name": name, "labels": dict(labels)},
+            opts=self.options(retain_on_delete=keep or None),
         )
 
-    def install(self, chart: Chart, *after: pulumi.Resource, **release_args: Any) -> k8s.helm.v3.Release:
+    def install(
+        self, chart: Chart, *after: pulumi.Resource, keep: bool = False, **release_args: Any
+    ) -> k8s.helm.v3.Release:
         """Installs the chart as a real Helm release, because several charts rely on Helm hooks."""
         is_shared = chart.namespace == "kube-system"  # Users keep workloads of their own there.
         self._target.awaited.add(f"release {chart.release}" if is_shared else chart.namespace)
         recovery, path = self._target.recovery, chart_path(self._target.stack, chart.pin)
+        path = trimmed(path, chart.pin, chart.without) if chart.without else path
         return k8s.helm.v3.Release(
             self.named(chart.release),
             name=chart.release,
@@ -75,7 +83,9 @@ class Feature(pulumi.ComponentResource):
             values=mark_secrets(chart.values),
             description=recovery.description(chart.namespace, chart.release) if recovery else OURS,
             replace=bool(recovery),
-            opts=self.options(*after, hooks=recovery.hooks if recovery else None),
+            opts=self.options(
+                *after, hooks=recovery.hooks if recovery else None, retain_on_delete=keep or None
+            ),
             **{
                 "timeout": _HELM_TIMEOUT_SECONDS,
                 "max_history": 10,

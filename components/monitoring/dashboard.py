@@ -3,6 +3,7 @@
 from typing import Any
 
 from .rules import DEVICE_FILL, HAMI_FILL, ZFS_FILL, faults
+from .usage_queries import CARDS_BY_TEAM, HELD_BUT_IDLE, gpu_hours
 
 _SOURCE = {"type": "prometheus", "uid": "${source}"}
 _CARD, _NODE, _POOL = "{{node}} {{gpu}}", "{{node}}", "{{pool}}"
@@ -28,6 +29,9 @@ _GRAPHS = [
         "sum by (namespace) (hami_vgpu_memory_used_bytes)",
         "{{namespace}}",
     ),
+    ("GPUs held, by team", "none", CARDS_BY_TEAM, "{{team}}"),
+    ("GPU-hours in the last 7 days, by team", "none", gpu_hours("7d"), "{{team}}"),
+    ("GPUs held but idle for an hour", "none", HELD_BUT_IDLE, _NODE),
     ("Utilisation", "percent", _per_card("DCGM_FI_DEV_GPU_UTIL"), _CARD),
     ("Memory in use", "mbytes", _per_card("DCGM_FI_DEV_FB_USED"), _CARD),
     ("Temperature", "celsius", _per_card("DCGM_FI_DEV_GPU_TEMP"), _CARD),

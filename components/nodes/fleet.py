@@ -11,6 +11,7 @@ from pulumi_command import local, remote
 from ..agent.kubernetes.api import API_PORT
 from ..agent.shared.digest import digest
 from ..config.derived.guards import lowered_guards
+from ..config.derived.queues import queue_pools, queued_teams, topology_name
 from ..config.derived.storage_classes import reachable_classes
 from ..config.model.kubernetes import seconds
 from ..config.model.stack import Stack
@@ -119,6 +120,10 @@ class Fleet:
         """With `cni: none`, wait for the user's pod network. Without it, the add-ons would only time out."""
         return self._task("own-network", {}, {"kubeconfig": self.kubeconfig}, self.api_is_open)
 
+    def hand_to_kueue(self, after: Sequence[pulumi.Resource]) -> local.Command:
+        request = {"teams": list(queued_teams(self._stack))}
+        return self._task("hand-to-kueue", request, {"kubeconfig": self.kubeconfig}, after)
+
     def plugin_hand_over(self, owner: str) -> local.Command:
         """NVIDIA's plugin depends on this command, so its delete runs after the old plugin is gone."""
         opts = pulumi.ResourceOptions(parent=self._parent, deleted_with=self.identity)
@@ -162,6 +167,9 @@ class Fleet:
             "classes": reachable_classes(self._stack),
             "flannel": self._stack.network.cni == "flannel",
         }
+        if teams := list(queued_teams(self._stack)):
+            flavors = [pool.flavor for pool in queue_pools(self._stack).values()]
+            request["queues"] = {"teams": teams, "kept": [topology_name(self._stack), *flavors]}
         protect = self._stack.protect or None
         after = [self._roster, self._labels, *self._withdrawals, *after]
         verified = self._task("verify", request, {"kubeconfig": self.kubeconfig}, after, protect=protect)

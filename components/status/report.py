@@ -45,6 +45,10 @@ class Status:
     free: float = 0
     """The free cards on nodes that are Ready and not cordoned."""
     teams: dict[str, float] = field(default_factory=dict)
+    gpu_hours: dict[str, float] = field(default_factory=dict)
+    """Of each team in the last 7 days."""
+    held_but_idle: dict[str, float] = field(default_factory=dict)
+    """Cards by node, for the last hour."""
     add_ons: dict[str, str] = field(default_factory=dict)
     certificates_expire: float | None = None
     last_snapshot: float | None = None

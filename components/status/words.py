@@ -32,13 +32,19 @@ def summary(status: Status, now: float) -> Iterator[str]:
     if status.teams:
         ranked = sorted(status.teams.items(), key=lambda team: (-team[1], team[0]))
         yield f"By team: {', '.join(f'{name} {_cards(cards)}' for name, cards in ranked)}"
+    for title, figures in (
+        ("GPU-hours in the last 7 days", status.gpu_hours),
+        ("Held but idle for an hour", status.held_but_idle),
+    ):
+        if figures:
+            yield f"{title}: {', '.join(f'{name} {_cards(n)}' for name, n in sorted(figures.items()))}"
     yield f"Add-ons: {', '.join(f'{name} {version}' for name, version in status.add_ons.items()) or 'none'}"
     if (expiry := status.certificates_expire) is not None:
-        left = f"expire in {_span(expiry - now)}" if expiry > now else "have EXPIRED"
+        left = f"expire in {span(expiry - now)}" if expiry > now else "have EXPIRED"
         yield f"Certificates {left}"
     for what, when in (("etcd snapshot", status.last_snapshot), ("`gpucluster backup`", status.last_backup)):
-        yield f"Last {what}: {f'{_span(now - when)} ago' if when else 'none found'}"
-    copies = (f"{place} {_span(now - when)} ago" for place, when in status.last_copies.items())
+        yield f"Last {what}: {f'{span(now - when)} ago' if when else 'none found'}"
+    copies = (f"{place} {span(now - when)} ago" for place, when in status.last_copies.items())
     yield f"Last copy: {', '.join(copies) or 'none found'}"
     yield from (f"Note: {note}" for note in status.notes)
     yield from (f"Problem: {problem}" for problem in status.problems)
@@ -48,7 +54,7 @@ def _cards(number: float) -> str:
     return f"{abs(round(number, 2)):g}"
 
 
-def _span(seconds: float) -> str:
+def span(seconds: float) -> str:
     for unit, size in (("days", 86400), ("hours", 3600)):
         if seconds >= 2 * size:
             return f"{seconds // size:.0f} {unit}"

@@ -6,13 +6,14 @@ from typing import Any, cast
 import pulumi
 import pulumi_kubernetes as k8s
 
+from ..config.derived.queues import queued_teams
 from ..config.derived.team_settings import ACCOUNTS_NAMESPACE, has_bootstrap
-from ..config.model.namespaces import PullCredentials, Quota
+from ..config.model.namespaces import Namespace, PullCredentials
 from ..config.model.stack import Stack
 from ..kube import rights
 from ..kube.charts import SITE_CONFIG
 from ..kube.feature import Feature, Target, mark_secrets
-from . import bootstrap, members, pull_secrets, quotas
+from . import bootstrap, directory, members, pull_secrets, queue_guard, quotas
 from .boundary.policies import HOSTS, NET_ADMIN, namespace_metadata, policies
 from .boundary.policy import binding_spec, policy_spec
 from .isolation import GUARD, guard, isolation_policies
@@ -35,6 +36,11 @@ class Teams(Feature):
             )
         self._priority_classes()
         self._boundary = self._enforce_boundary()
+        if queued_teams(stack):
+            # Before the quotas, which no longer limit the GPUs of a team that has a queue.
+            self._boundary.append(
+                self._admission(queue_guard.NAME, queue_guard.policy(stack), queue_guard.namespaces(stack))
+            )
         if stack.namespaces:
             # The service accounts are in a separate namespace, so that no team member can read a token and
             # keep it.
@@ -88,7 +94,7 @@ class Teams(Feature):
         # The quota and the isolation policies must keep limiting the workloads of a namespace that was
         # removed from the stack file but kept. So they always exist, and for a team without a quota or
         # isolation they restrict nothing.
-        hard = quotas.total_limits(stack, settings.quota)
+        hard = quotas.total_limits(stack, settings)
         # Pulumi would wait for an empty quota's status, which never comes.
         annotations = None if hard else {"pulumi.com/skipAwait": "true"}
         limits = [
@@ -101,9 +107,10 @@ class Teams(Feature):
                 spec={"hard": hard},
             ),
             *self._isolation(name, keep),
-            *self._quota_rules(name, settings.quota),
+            *self._quota_rules(name, settings),
         ]
         self._access(name, accounts, limits)
+        self._add(k8s.core.v1.ConfigMap, name, directory.CONFIG_MAP, data=directory.entries(stack, name))
         if settings.registry:
             self._pull_secrets(name, settings.registry)
         if has_bootstrap(stack, name):
@@ -153,9 +160,7 @@ class Teams(Feature):
 
     def _priority_classes(self) -> None:
         teams = self._stack.namespaces.values()
-        needed = {
-            name for team in teams for name in quotas.priority_classes(self._stack, team.quota).values()
-        }
+        needed = {name for team in teams for name in quotas.priority_classes(self._stack, team).values()}
         for name in sorted(needed):
             k8s.scheduling.v1.PriorityClass(
                 self.named(f"priority-{name}"),
@@ -166,19 +171,23 @@ class Teams(Feature):
                 opts=self.options(retain_on_delete=True),
             )
 
-    def _quota_rules(self, name: str, quota: Quota) -> list[pulumi.Resource]:
+    def _quota_rules(self, name: str, team: Namespace) -> list[pulumi.Resource]:
         rules = [
             self._add(k8s.core.v1.ResourceQuota, name, pool, spec=spec)
-            for pool, spec in quotas.pool_quotas(self._stack, quota).items()
+            for pool, spec in quotas.pool_quotas(self._stack, team).items()
         ]
-        if requests := quotas.default_requests(quota):
+        if requests := quotas.default_requests(team.quota):
             limits = [{"type": "Container", "default_request": requests}]
             rules.append(self._add(k8s.core.v1.LimitRange, name, "default-requests", spec={"limits": limits}))
-        if spec := quotas.pool_policy(self._stack, quota):
-            rules.append(self._admission(f"gpu-pools.{name}", spec, {"kubernetes.io/metadata.name": name}))
+        if spec := quotas.pool_policy(self._stack, team):
+            rules.append(
+                self._admission(
+                    f"gpu-pools.{name}", spec, {"match_labels": {"kubernetes.io/metadata.name": name}}
+                )
+            )
         return rules
 
-    def _admission(self, name: str, spec: Any, namespaces: Mapping[str, str]) -> pulumi.Resource:
+    def _admission(self, name: str, spec: Any, namespaces: Any) -> pulumi.Resource:
         admission = k8s.admissionregistration.v1
         policy = admission.ValidatingAdmissionPolicy(
             self.named(name), metadata={"name": name}, spec=spec, opts=self.options()
@@ -189,7 +198,7 @@ class Teams(Feature):
             spec={
                 "policy_name": name,
                 "validation_actions": ["Deny"],
-                "match_resources": {"namespace_selector": {"match_labels": namespaces}},
+                "match_resources": {"namespace_selector": namespaces},
             },
             opts=self.options(policy),
         )

@@ -260,6 +260,8 @@ def test_busy_gpus_are_skipped_and_status_shows_who_has_them(cluster):
     assert not outcomes["failed"]
     status, found = ask(cluster, "status")
     assert (status, found["teams"], found["free"]) == (0, {"vision": 12}, 0)
+    eventually(lambda: query(cluster, "sum(gpucluster_team_cards{team='vision'})") == {None: 12}, "the hosts")
+    eventually(lambda: ask(cluster, "status")[1]["gpu_hours"].get("vision", 0) > 0, "the first GPU-minute")
     cluster.kubectl("delete", "pod", "train-2", "machine", "--namespace=vision")
     cluster.apply(pod("notebook", "sleep 3600", {"nvidia.com/gpu": 1, "nvidia.com/gpumem": 16384}))
     settle(cluster)
@@ -288,6 +290,7 @@ def test_each_kind_of_work_fails_when_its_subject_is_broken(cluster):
         "patch", "kubevirt", "kubevirt", "--namespace=kubevirt", "--type=merge", f"--patch={change}"
     )
     settle(cluster)
+    eventually(lambda: H100 not in cluster.devices("h100-1"), "the kubelet to report it")
     failed = verify(cluster, "--timeout=20", "--gpu-image=docker.io/lab/absent:1")["failed"]
     scale(1)
 

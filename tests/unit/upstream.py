@@ -56,9 +56,12 @@ def closed(schema):
     return result
 
 
-def validate(item):
+def validate(item, folder="crds"):
     group, version = item["apiVersion"].split("/")
     stem = "network-attachment-definition" if group == "k8s.cni.cncf.io" else item["kind"].lower()
-    crd = json.loads(shared(f"upstream/crds/{stem}s.{group}.json").read_text())
+    plural = (
+        f"{stem[:-1]}ies" if stem == "topology" else f"{stem}es" if stem.endswith("class") else f"{stem}s"
+    )
+    crd = json.loads(shared(f"upstream/{folder}/{plural}.{group}.json").read_text())
     [schema] = [v["schema"]["openAPIV3Schema"] for v in crd["spec"]["versions"] if v["name"] == version]
     jsonschema.Draft4Validator(closed(schema)).validate(item)

@@ -1,7 +1,9 @@
 """A node's timestamps and metrics, for `gpucluster status` and as a file for Prometheus."""
 
 import json
+import re
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -14,7 +16,7 @@ from ..core.host import METRICS_DIR, METRICS_FILE, Host
 from ..core.ownership import check_owner
 from ..core.record import load_record, stored_spec
 from ..health import metrics, summary
-from ..kubernetes import pods, snapshots
+from ..kubernetes import card_usage, pods, snapshots
 from ..kubernetes.api import as_kubelet
 from ..shared import quantities
 from ..steps.nvidia import facts, faults
@@ -36,6 +38,8 @@ METRICS = {
     "gpucluster_zfs_used_bytes": "Space that the ZFS pool's datasets use.",
     "gpucluster_zfs_available_bytes": "Space left for them.",
 }
+TEAM_CARDS = "gpucluster_team_cards"
+_MIG_SLICE = re.compile(r"nvidia\.com/mig-(\d+)g")
 
 
 def read(host: Host, request: NodeRequest) -> dict[str, Any]:
@@ -56,11 +60,12 @@ def read(host: Host, request: NodeRequest) -> dict[str, Any]:
 def write_metrics(host: Host, spec: HostSpec) -> None:
     """Write the metrics file. A metric that cannot be read is left out, and the others are still written."""
     settings, dates = spec["metrics"], dict(_dates(host, spec))
+    node, running = _from_the_api(host, spec)
     figures = {
         "written_timestamp_seconds": time.time(),
         "certificate_expiry_timestamp_seconds": dates.get("certificatesExpire"),
         "backup_timestamp_seconds": dates.get("backup"),
-        **dict(_gpus(host, spec)),
+        **dict(_gpus(host, spec, node, running)),
         **dict(_zfs(host, spec)),
     }
     if "snapshots" in spec:
@@ -73,6 +78,9 @@ def write_metrics(host: Host, spec: HostSpec) -> None:
         for name, value in samples.items()
         if value is not None
     )
+    if node and (teams := _cards_by_team(node, running, spec)):
+        text += f"# HELP {TEAM_CARDS} Cards that each namespace's pods hold.\n# TYPE {TEAM_CARDS} gauge\n"
+        text += "".join(f'{TEAM_CARDS}{labels[:-1]},team="{team}"}} {n:.4g}\n' for team, n in teams.items())
     if "health" in spec:
         text += metrics.as_text(summary.of_host(host, spec["node"]["name"]), settings["pool"])
     host.write(f"{METRICS_DIR}/{METRICS_FILE}", text)
@@ -102,24 +110,50 @@ def _installed(host: Host, job: str) -> float:
     return timer.stat().st_mtime if timer.exists() else 0
 
 
-def _gpus(host: Host, spec: HostSpec) -> Iterator[tuple[str, float]]:
+def _gpus(host: Host, spec: HostSpec, node: Any, running: list[pods.Pod]) -> Iterator[tuple[str, float]]:
     if not (gpu := spec["metrics"].get("gpu")):
         return
     cards = [device for device in pci.devices(host) if device.is_nvidia_gpu and device.id == gpu["device"]]
     yield "gpus_expected", gpu["count"]
     faulty = faults.of_cards(host, gpu["device"], patience=15) if "nvidiaCards" in spec else {}
     yield "gpus_present", sum(pci.answers(host, card) and card.address not in faulty for card in cards)
+    if node:
+        if gpu["promised"]:
+            yield "devices_promised", gpu["promised"]
+        yield "devices_offered", _offered(node, gpu["resource"])
+        yield "devices_requested", sum(pods.held(pod, gpu["resource"]) for pod in running)
+
+
+def _from_the_api(host: Host, spec: HostSpec) -> tuple[Any, list[pods.Pod]]:
+    """A GPU host's Node and pods, or nothing while the API does not answer."""
+    if "gpu" not in spec["metrics"]:
+        return None, []
     api, name = as_kubelet(host), spec["node"]["name"]
     node = api.ask("GET", f"/api/v1/nodes/{name}")
     listed = api.ask("GET", f"/api/v1/pods?fieldSelector=spec.nodeName%3D{name}&resourceVersion=0")
-    if node.status == listed.status == 200:
-        if gpu["promised"]:
-            yield "devices_promised", gpu["promised"]
-        yield (
-            "devices_offered",
-            quantities.count(node.json()["status"]["allocatable"].get(gpu["resource"], "0")),
+    return (node.json(), listed.json()["items"]) if node.status == listed.status == 200 else (None, [])
+
+
+def _offered(node: Any, resource: str) -> int:
+    return quantities.count(node["status"]["allocatable"].get(resource, "0"))
+
+
+def _cards_by_team(node: Any, running: list[pods.Pod], spec: HostSpec) -> dict[str, float]:
+    """A slice or a share counts as its part of a card. MIG slices are weighed by their compute units."""
+    gpu = spec["metrics"]["gpu"]
+    if of_hami := card_usage.of_hami(node, running, _offered(node, gpu["resource"])).by_namespace:
+        return of_hami
+    offered = node["status"]["allocatable"]
+    slices = {name: int(found[1]) for name in offered if (found := _MIG_SLICE.match(name))}
+    weights = slices if gpu["resource"] in slices else {gpu["resource"]: 1}
+    whole = sum(_offered(node, name) * weight for name, weight in weights.items())
+    whole = whole if len(weights) > 1 else (gpu["promised"] * weights[gpu["resource"]] or whole)
+    held = Counter[str]()
+    for pod in running:
+        held[pod["metadata"]["namespace"]] += sum(
+            pods.held(pod, name) * each for name, each in weights.items()
         )
-        yield "devices_requested", sum(pods.held(pod, gpu["resource"]) for pod in listed.json()["items"])
+    return {team: units * gpu["count"] / whole for team, units in held.items() if units and whole}
 
 
 def _zfs(host: Host, spec: HostSpec) -> Iterator[tuple[str, float]]:

@@ -73,6 +73,8 @@ class Addons(Section):
     """KubeVirt's disk importer."""
     kubevirt_gpu_plugin: Addon = Addon()
     """The plugin that advertises passed-through GPUs."""
+    kueue: Addon = Addon()
+    """Kueue, for teams that have a `queue`."""
     prometheus: Addon = Addon()
     """The Prometheus that `monitoring` installs. Its `source` is an image, and its `values` are merged over
     its Deployment's `spec`."""

@@ -6,11 +6,11 @@ from pydantic import Field, SecretStr
 
 from .addresses import DNS_NAME
 from .base import Section
+from .queues import Amount, Queue
 from .types import Labels, Line, Name, Quantity, RegistryHost, matching
 
 POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
 
-Amount = Annotated[int, Field(ge=0, le=1 << 40)]
 ClassName = Annotated[
     str, matching(DNS_NAME, "a PriorityClass's name", "Use lower-case letters, digits, hyphens and dots.")
 ]
@@ -71,6 +71,9 @@ class Namespace(Section):
     NetworkPolicy in this namespace admits them."""
     quota: Quota = Quota()
     """The most resources that the team may request."""
+    queue: Queue | None = None
+    """With a queue, `quota.gpus` is a share that the team can always get back. Its GPU jobs wait instead of
+    failing, start all their pods together, and borrow idle GPUs."""
     registry: PullCredentials | None = None
     """The login for pulling private images."""
     bootstrap: bool | None = None

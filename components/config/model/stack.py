@@ -15,6 +15,7 @@ from .monitoring import Monitoring
 from .namespaces import Namespace
 from .network import Network
 from .pools import Pool
+from .queues import Queues
 from .site import Site
 from .ssh import Ssh
 from .storage import Storage
@@ -58,6 +59,8 @@ class Stack(Section):
     """Where downloads come from."""
     namespaces: dict[Name, Namespace] = {}
     """The teams, by name. Each team gets a namespace for its workloads."""
+    queues: Queues = Queues()
+    """Settings for all teams that have a `queue`."""
     hami: Hami = Hami()
     """Where HAMi places pods."""
     rdma: Rdma = Rdma()

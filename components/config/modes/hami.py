@@ -53,6 +53,11 @@ class Hami(Mode):
         """The resource for GPU cores, in per cent of a card. HAMi counts this resource itself too."""
         return str(override(stack, "hami", "resourceCores") or "nvidia.com/gpucores")
 
+    def part_resources(self, stack: Stack) -> tuple[str, str, str]:
+        """The resources that ask for a part of a card: its memory in MiB and in per cent, and its cores."""
+        percentage = str(override(stack, "hami", "resourceMemPercentage") or "nvidia.com/gpumem-percentage")
+        return self.memory_resource(stack), percentage, self.cores_resource(stack)
+
     def offer(self, stack: Stack, node: Node, gpu: Gpu) -> dict[str, int]:
         settings = node_settings(stack, node)
         left_out = sum(len(settings.get("filterdevices", {}).get(key, ())) for key in ("uuid", "index"))

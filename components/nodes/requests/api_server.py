@@ -1,10 +1,11 @@
-"""The API server's settings for OIDC login and for the audit log."""
+"""The API server's settings for OIDC login, the audit log and the queues."""
 
 import json
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...agent.shared.digest import digest
+from ...config.derived.queues import api_server_flags
 from ...config.derived.team_settings import LOGIN_PREFIX
 from ...config.model.stack import Stack
 
@@ -45,6 +46,7 @@ class ApiServerSettings:
 
 def api_server_settings(stack: Stack) -> ApiServerSettings:
     settings, oidc, audit = ApiServerSettings(), stack.kubernetes.oidc, stack.kubernetes.audit_log
+    settings.flags |= api_server_flags(stack)
     if oidc:
         settings.flags |= {
             "oidc-issuer-url": oidc.issuer_url,

@@ -16,6 +16,7 @@ _TASKS = {
     "verify": ("verify", "verify"),
     "own-network": ("verify", "await_own_network"),
     "hand-over": ("plugins", "hand_over"),
+    "hand-to-kueue": ("queues", "hand_to_kueue"),
     "leave": ("leave", "leave"),
     "teardown": ("leave", "teardown"),
 }

@@ -9,7 +9,7 @@ from ...agent.kubernetes.api import readiness
 from ...agent.kubernetes.own_node import DRIVER
 from ...config.modes import POOL_LABEL
 from ...kube.client import ApiClient, is_ready
-from . import Request, TaskFailed, add_ons, coredns, flannel, standing
+from . import Request, TaskFailed, add_ons, coredns, flannel, queues, standing
 from .probes import holds_within, look_up, remove_leftovers, troubled_pods, try_volume
 
 # A driver container builds its modules on first start.
@@ -38,6 +38,8 @@ def verify(request: Request, secrets: Request) -> None:
     for storage_class in request["classes"]:
         try_volume(api, storage_class, lookup["image"])
     standing.note_verified(api)
+    queued = request.get("queues", {"teams": [], "kept": []})
+    warnings += queues.wind_down(api, queued["teams"], queued["kept"])
     warnings += [f"{name} {fault}" for name, fault in faulty.items()]
     for warning in (*warnings, *mixed_drivers(nodes)):
         print(f"{WARNING_PREFIX}{warning}")

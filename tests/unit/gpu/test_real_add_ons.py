@@ -99,7 +99,7 @@ def test_an_uneven_layout_is_made_offered_and_counted():
         {"1g.6gb": 4},
     )
     assert added[0].offers == {"nvidia.com/mig-3g.40gb": 2, "nvidia.com/mig-2g.20gb": 4}
-    assert total_limits(stack, stack.namespaces["team"].quota) == {
+    assert total_limits(stack, stack.namespaces["team"]) == {
         f"requests.nvidia.com/mig-{name}": count
         for name, count in (("3g.40gb", "1"), ("2g.20gb", "2"), ("1g.6gb", "0"))
     }

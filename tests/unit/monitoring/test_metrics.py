@@ -42,8 +42,9 @@ def written(tmp_path, monkeypatch):
     pod = {
         "spec": {"nodeName": "a", "containers": [{"resources": {"limits": {"nvidia.com/gpu": "1"}}}]},
         "status": {},
+        "metadata": {"namespace": "team"},
     }
-    answer = {"status": {"allocatable": {"nvidia.com/gpu": "10"}}, "items": [pod]}
+    answer = {"metadata": {}, "status": {"allocatable": {"nvidia.com/gpu": "10"}}, "items": [pod]}
     monkeypatch.setattr(Endpoint, "ask", lambda *_: Answer(200, json.dumps(answer)))
     figures = {}
     for node in STACK.nodes:
@@ -87,7 +88,7 @@ def test_every_metric_in_use_is_one_that_an_exporter_is_set_to_emit(written, off
 
     assert {len(row) for row in rows} == {3} and jobs == {"gpucluster-hosts", "gpucluster-dcgm", *HAMI}
     assert len(used) > 20
-    assert used - set(health_metrics.METRICS) <= {
+    assert used - {*health_metrics.METRICS, vitals.TEAM_CARDS} <= {
         *written,
         *(row[0] for row in rows),
         *(name for names in HAMI.values() for name in names),

@@ -16,7 +16,7 @@ H100 = {
 
 def team(pools, **quota):
     stack = stack_of(pools, namespaces={"team": {"quota": quota}})
-    return stack, stack.namespaces["team"].quota
+    return stack, stack.namespaces["team"]
 
 
 def test_without_a_gpu_quota_nothing_is_held_back():
@@ -24,7 +24,7 @@ def test_without_a_gpu_quota_nothing_is_held_back():
 
     assert quotas.total_limits(*given) == {"requests.cpu": "8", "requests.storage": "1Ti"}
     assert quotas.pool_policy(*given) is None
-    assert quotas.default_requests(given[1]) == {"cpu": "100m"}
+    assert quotas.default_requests(given[1].quota) == {"cpu": "100m"}
 
 
 def test_an_unlisted_pool_means_none_and_so_do_its_switches_and_adapters():

@@ -1,0 +1,1 @@
+"""Queues for the teams, on Kueue."""
