@@ -68,8 +68,8 @@ class NetworkInfo(_Output):
 
 
 class QueueInfo(_Output):
-    name: str
-    """Kueue's LocalQueue for the team's Jobs. A Job that asks for a GPU goes there without naming it."""
+    local_queues: dict[str, str]
+    """Kueue's LocalQueue for the team's Jobs, by pool. A Job goes there without naming it."""
     borrow: dict[str, int] | None = None
     """Absent if the team may borrow whatever is idle."""
     priorities: list[str]

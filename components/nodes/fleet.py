@@ -11,7 +11,7 @@ from pulumi_command import local, remote
 from ..agent.kubernetes.api import API_PORT
 from ..agent.shared.digest import digest
 from ..config.derived.guards import lowered_guards
-from ..config.derived.queues import queue_pools, queued_teams, topology_name
+from ..config.derived.queues import queued_teams
 from ..config.derived.storage_classes import reachable_classes
 from ..config.model.kubernetes import seconds
 from ..config.model.stack import Stack
@@ -24,6 +24,7 @@ from .identity.pki import Identity
 from .local_commands import edit_of, edit_stamp, task
 from .node import Node, Shared
 from .requests.member import Additions, wanted_labels, wanted_taints
+from .requests.queues import queues_request
 from .requests.roster import roster_request
 from .run.heartbeat import Heartbeat
 from .run.hooks import HostHooks
@@ -167,9 +168,8 @@ class Fleet:
             "classes": reachable_classes(self._stack),
             "flannel": self._stack.network.cni == "flannel",
         }
-        if teams := list(queued_teams(self._stack)):
-            flavors = [pool.flavor for pool in queue_pools(self._stack).values()]
-            request["queues"] = {"teams": teams, "kept": [topology_name(self._stack), *flavors]}
+        if self._stack.namespaces:
+            request["queues"] = queues_request(self._stack)
         protect = self._stack.protect or None
         after = [self._roster, self._labels, *self._withdrawals, *after]
         verified = self._task("verify", request, {"kubeconfig": self.kubeconfig}, after, protect=protect)

@@ -7,7 +7,7 @@ import yaml
 
 from ..config import modes
 from ..config.add_ons.queues import KUEUE
-from ..config.derived.queues import CORES, MANAGED_LABEL, MEMORY, queue_pools
+from ..config.derived.queues import CORES, MANAGED_LABEL, queue_pools
 from ..config.model.stack import Stack
 from ..kube.charts import Chart, chart_for, controller_tolerations
 
@@ -49,19 +49,27 @@ def configuration(stack: Stack) -> dict[str, Any]:
         # Of Kueue's strategies, this one takes borrowed GPUs from another borrower the least often.
         "fairSharing": {"preemptionStrategies": ["LessThanOrEqualToFinalShare"]},
         "resources": {"quotaCheckStrategy": "IgnoreUndeclared", "transformations": _parts_of_cards(stack)},
-        # Otherwise a team's high priority would put its jobs before those of other teams.
-        "featureGates": {"PrioritySortingWithinCohort": False, "VisibilityOnDemand": False},
+        "featureGates": {
+            # Otherwise a team's high priority would put its jobs before those of other teams.
+            "PrioritySortingWithinCohort": False,
+            # Otherwise a cordon of a node whose pod has finished could stop the Job's other pods.
+            "TASFailedNodeReplacementFailFast": False,
+            "VisibilityOnDemand": False,
+        },
     }
 
 
 def _parts_of_cards(stack: Stack) -> list[dict[str, Any]]:
-    """HAMi's resources are for each card. A percentage is charged as that part of the largest card."""
+    """HAMi's resources are for each card. A pool's queues ignore the outputs for other sizes of card."""
     fractional = [pool for pool in queue_pools(stack).values() if pool.is_fractional]
     if not fractional:
         return []
     memory, percentage, cores = modes.HAMI.part_resources(stack)
-    one_per_cent = f"{max(pool.card_mib or 0 for pool in fractional) * 10}m"
-    outputs = {memory: {MEMORY: "1"}, percentage: {MEMORY: one_per_cent}, cores: {CORES: "1"}}
+    outputs = {
+        memory: {pool.memory: "1" for pool in fractional},
+        percentage: {pool.memory: f"{(pool.card_mib or 0) * 10}m" for pool in fractional},
+        cores: {CORES: "1"},
+    }
     return [
         {"input": name, "strategy": "Replace", "multiplyBy": fractional[0].gpu, "outputs": output}
         for name, output in outputs.items()

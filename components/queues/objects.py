@@ -1,8 +1,11 @@
 """Kueue's objects, from the pools and the quotas.
 
-Each queued team is a cohort of two ClusterQueues. The one for services owns the team's share and cannot
-borrow, so Kueue never takes a GPU from a service or a notebook. The one for jobs owns nothing. It uses what
-the team's services leave of the share, and beyond that borrows from the other teams.
+Each pool has a tree of cohorts of its own. In a shared tree, Kueue would treat a team that borrows in one
+pool as a borrower in all of them, and stop jobs that are within their share.
+
+In a pool, each queued team is a cohort of two ClusterQueues. The one for services owns the team's share and
+cannot borrow, so Kueue never takes a GPU from a service or a notebook. The one for jobs owns nothing. It uses
+what the team's services leave of the share, and beyond that borrows from the other teams.
 """
 
 from collections import Counter
@@ -10,6 +13,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..config.derived.queues import (
+    FLAVOR_LABEL,
     JOBS,
     OWNER_LABEL,
     PRIORITIES,
@@ -23,95 +27,67 @@ from ..config.derived.queues import (
     share_of,
     topology_name,
 )
-from ..config.model.namespaces import Namespace
 from ..config.model.stack import Stack
 
 API_VERSION = "kueue.x-k8s.io/v1beta2"
-ROOT = "gpucluster"
 
 Object = dict[str, Any]
-Amounts = Mapping[str, Mapping[str, int]]
-"""By pool, and then by resource."""
-
-
-def cluster_queue(team: str, queue: str) -> str:
-    return f"{team}.{queue}"
 
 
 def shared_objects(stack: Stack) -> Iterator[Object]:
     pools, topology = queue_pools(stack), topology_name(stack)
     yield _object("Topology", topology, spec={"levels": [{"nodeLabel": label} for label in levels(stack)]})
-    for pool in pools.values():
-        placed = {} if pool.is_fractional else {"topologyName": topology}
-        yield _object("ResourceFlavor", pool.flavor, spec={"nodeLabels": pool.labels, **placed})
-    yield _object(
-        "Cohort", ROOT, spec={"resourceGroups": _groups(pools, pools, _unassigned(stack, pools), {})}
-    )
     for name, value in PRIORITIES.items():
         yield _object("WorkloadPriorityClass", name, value=value)
+    for pool in pools.values():
+        placed = {} if pool.is_fractional else {"topologyName": topology}
+        yield _object("ResourceFlavor", pool.flavor, pool, spec={"nodeLabels": pool.labels, **placed})
+        yield _object("Cohort", pool.flavor, pool, spec=_quotas(pool, _unassigned(stack, pools, pool)))
 
 
 def team_objects(stack: Stack, name: str) -> Iterator[Object]:
-    team, everywhere = queued_teams(stack)[name], queue_pools(stack)
-    pools = {pool: everywhere[pool] for pool in pools_of(stack, team)}
-    shares = {pool: share_of(stack, team, everywhere, pool) for pool in pools}
-    cohort = f"{ROOT}.{name}"
-    limited = {"resourceGroups": _groups(everywhere, pools, {}, _limits(stack, team, pools))}
-    yield _object("Cohort", cohort, name, spec={"parentName": ROOT, **limited})
-    nothing = {pool.name: dict.fromkeys(pool.capacity, 0) for pool in pools.values()}
-    for queue, groups in {
-        SERVICES: _groups(everywhere, pools, shares, nothing),
-        JOBS: _groups(everywhere, pools, {}, {}),
-    }.items():
-        spec = {
-            "cohortName": cohort,
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}},
-            "resourceGroups": groups,
-            # A priority only orders a team's waiting jobs, and ends none that runs.
-            "preemption": {"reclaimWithinCohort": "Any", "withinClusterQueue": "Never"},
-            # Use the team's own share of another pool before borrowing in this one.
-            "flavorFungibility": {"whenCanBorrow": "TryNextFlavor", "whenCanPreempt": "TryNextFlavor"},
-        }
-        yield _object("ClusterQueue", cluster_queue(name, queue), name, spec=spec)
-        local = _object("LocalQueue", queue, name, spec={"clusterQueue": cluster_queue(name, queue)})
-        local["metadata"]["namespace"] = name
-        yield local
-
-
-def _limits(stack: Stack, team: Namespace, pools: Mapping[str, QueuePool]) -> Amounts:
+    team, pools = queued_teams(stack)[name], queue_pools(stack)
     borrow = team.queue.borrow if team.queue else None
-    if borrow is None:
-        return {}
-    return {name: amounts(stack, pool, borrow.get(name, 0)) for name, pool in pools.items()}
+    for pool in (pools[each] for each in pools_of(stack, team)):
+        cohort = f"{name}.{pool.flavor}"
+        limit = None if borrow is None else amounts(stack, pool, borrow.get(pool.name, 0))
+        yield _object(
+            "Cohort", cohort, pool, name, spec={"parentName": pool.flavor, **_quotas(pool, {}, limit)}
+        )
+        share = share_of(stack, team, pools, pool.name)
+        for kind, quotas in ((SERVICES, _quotas(pool, share, {})), (JOBS, _quotas(pool, {}))):
+            queue = f"{name}.{pool.queue(kind)}"
+            spec = {
+                "cohortName": cohort,
+                "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}},
+                # A priority only orders a team's waiting jobs, and ends none that runs.
+                "preemption": {"reclaimWithinCohort": "Any", "withinClusterQueue": "Never"},
+            }
+            yield _object("ClusterQueue", queue, pool, name, spec=spec | quotas)
+            local = _object("LocalQueue", pool.queue(kind), pool, name, spec={"clusterQueue": queue})
+            local["metadata"]["namespace"] = name
+            yield local
 
 
-def _unassigned(stack: Stack, pools: dict[str, QueuePool]) -> Amounts:
+def _unassigned(stack: Stack, pools: dict[str, QueuePool], pool: QueuePool) -> Mapping[str, int]:
     """What no team has as its share. A team without a queue lends nothing, as it could not get it back."""
-    left = {name: Counter(pool.capacity) for name, pool in pools.items()}
+    left = Counter(pool.capacity)
     for team in stack.namespaces.values():
-        for name in team.quota.gpus.keys() & pools.keys():
-            left[name] -= Counter(share_of(stack, team, pools, name))
+        left -= Counter(share_of(stack, team, pools, pool.name))
     return left
 
 
-def _groups(
-    everywhere: Mapping[str, QueuePool], pools: Mapping[str, QueuePool], owned: Amounts, limits: Amounts
-) -> list[Object]:
-    """Each flavor lists every resource, because Kueue admits any amount of a resource that is not listed."""
-    resources = sorted({resource for pool in everywhere.values() for resource in pool.capacity})
-
-    def quota(pool: QueuePool, resource: str) -> Object:
-        entry = {"name": resource, "nominalQuota": str(owned.get(pool.name, {}).get(resource, 0))}
-        limit = limits.get(pool.name, {}).get(resource)
-        return entry if limit is None else entry | {"borrowingLimit": str(limit)}
-
-    flavors = [
-        {"name": pool.flavor, "resources": [quota(pool, resource) for resource in resources]}
-        for pool in pools.values()
+def _quotas(pool: QueuePool, owned: Mapping[str, int], borrowed: Mapping[str, int] | None = None) -> Object:
+    """Without `borrowed`, there is no limit on borrowing."""
+    resources = [
+        {"name": name, "nominalQuota": str(owned.get(name, 0))}
+        | ({} if borrowed is None else {"borrowingLimit": str(borrowed.get(name, 0))})
+        for name in sorted(pool.capacity)
     ]
-    return [{"coveredResources": resources, "flavors": flavors}]
+    flavors = [{"name": pool.flavor, "resources": resources}]
+    return {"resourceGroups": [{"coveredResources": sorted(pool.capacity), "flavors": flavors}]}
 
 
-def _object(kind: str, name: str, team: str = "", **body: Any) -> Object:
-    metadata = {"name": name, "labels": {OWNER_LABEL: team}}
-    return {"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, **body}
+def _object(kind: str, name: str, pool: QueuePool | None = None, team: str = "", **body: Any) -> Object:
+    labels = {OWNER_LABEL: team} | ({FLAVOR_LABEL: pool.flavor} if pool else {})
+    return {"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name, "labels": labels}, **body}

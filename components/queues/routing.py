@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..config import modes
+from ..config.derived.offers import gpu_pools
 from ..config.derived.queues import (
     JOBS,
     QUEUE_LABEL,
     SERVICES,
+    QueuePool,
     levels,
     policy_version,
     pools_of,
@@ -22,10 +24,11 @@ from ..config.derived.queues import (
     queued_teams,
 )
 from ..config.model.stack import Stack
-from ..config.modes import MODE_LABEL, POOL_LABEL
+from ..config.modes import POOL_LABEL
 from ..config.modes.hami import SHARING_LABEL
 
 _TOPOLOGY = "kueue.x-k8s.io/podset-{}-topology"
+_HAMI_LABEL = "hami.io/webhook"
 _LISTS = ("containers", "initContainers")
 _literal = json.dumps
 
@@ -61,8 +64,16 @@ def policies(stack: Stack) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
 
 def _policy(stack: Stack, subject: Subject) -> dict[str, Any]:
     rule = {"apiGroups": [subject.group], "apiVersions": ["v1"], "resources": [subject.resource]}
-    # The pods of a queued Job get the label too. Kueue ignores it there, as it has admitted their owner.
-    patches = [_put("", "/metadata/labels", QUEUE_LABEL, subject.queue), *_placement(stack, subject)]
+    # The pods of a queued Job get a label too. Kueue ignores it there, as it has admitted their owner.
+    queues = {name: pool.queue(subject.queue) for name, pool in queue_pools(stack).items()}
+    patches = [
+        _put("", "/metadata/labels", QUEUE_LABEL, f"{_literal(queues)}[variables.pool]"),
+        _put(subject.template, "/spec/nodeSelector", POOL_LABEL, "variables.pool"),
+        *_near_each_other(stack, subject),
+        *_for_hami(stack, subject),
+    ]
+    # Work that fits none of the team's pools gets no queue, and is then refused.
+    patches = [f"variables.pool == '' ? [] : ({text})" for text in patches]
     return {
         "failurePolicy": "Fail",
         "reinvocationPolicy": "Never",
@@ -78,64 +89,80 @@ def _policy(stack: Stack, subject: Subject) -> dict[str, Any]:
 
 
 def _variables(stack: Stack, subject: Subject) -> dict[str, str]:
-    """`hami`: HAMi will schedule the pod. `fractional`: the pod goes to a pool whose cards HAMi divides."""
-    pools = queue_pools(stack)
-    hami = {name: pool for name, pool in pools.items() if SHARING_LABEL in pool.labels}
-    if not hami:
-        return {"hami": "false", "fractional": "false"}
-    parts, gpu = list(modes.HAMI.part_resources(stack)), next(iter(hami.values())).gpu
-    fractional = [name for name, pool in hami.items() if pool.is_fractional]
-    owned = {name: hami.keys() & pools_of(stack, team) for name, team in queued_teams(stack).items()}
-    with_some = [team for team, own in owned.items() if own.intersection(fractional)]
-    with_only = [team for team in with_some if owned[team].issubset(fractional)]
-    pool, sharing = (_selected(subject, label) for label in (POOL_LABEL, SHARING_LABEL))
-    ignores = f"{subject.cel('')}.?metadata.?labels[?'hami.io/webhook'].orValue('') == 'ignore'"
+    """`pool` is the team's pool that fits the pod, and of several, the one with the team's largest share."""
+    pools, own = queue_pools(stack), {}
+    for name, team in queued_teams(stack).items():
+        shares = {pool: team.quota.gpus.get(pool, 0) for pool in pools_of(stack, team)}
+        own[name] = sorted(shares, key=shares.__getitem__, reverse=True)
+    fits = (f"({_fits(stack, subject, pool)} ? [{_literal(name)}] : [])" for name, pool in pools.items())
+    fractional = [name for name, pool in pools.items() if pool.is_fractional]
+    wants_a_part = _any_container(subject, list(modes.HAMI.part_resources(stack)))
     return {
-        "hami": f"!({ignores}) && {_any_container(subject, [gpu, *parts])}",
-        "fractional": (
-            f"variables.hami && {_is_in('request.namespace', with_some)} && ("
-            f"{pool} != '' ? {_is_in(pool, fractional)} : {sharing} != '' ? {sharing} == 'fractional'"
-            f" : {_is_in('request.namespace', with_only)} || {_any_container(subject, parts)})"
-        ),
+        "fitting": " + ".join(fits),
+        "own": f"{_literal(own)}[?request.namespace].orValue([]).filter(name, name in variables.fitting)",
+        "best": f"variables.own.filter(name, ({_is_in('name', fractional)}) == {wants_a_part})",
+        "pool": "(variables.best + variables.own + [''])[0]",
     }
 
 
-def _placement(stack: Stack, subject: Subject) -> Iterator[str]:
-    """Kueue places whole cards by the topology, and leaves parts of cards to HAMi."""
-    racks = levels(stack)[:-1]
-    kind, value = ("preferred", racks[-1]) if racks and subject.queue == JOBS else ("unconstrained", "true")
-    own = [_TOPOLOGY.format(each) for each in ("required", "preferred", "unconstrained")]
-    has_own = f"{subject.cel('')}.?metadata.?annotations.orValue({{}}).exists(key, key in {_literal(own)})"
-    asked = _put(subject.template, "/metadata/annotations", _TOPOLOGY.format(kind), value)
-    yield f"variables.fractional || {has_own} ? [] : {asked}"
-    if not (hami := [pool for pool in queue_pools(stack).values() if SHARING_LABEL in pool.labels]):
+def _fits(stack: Stack, subject: Subject, pool: QueuePool) -> str:
+    resources = list(gpu_pools(stack)[pool.name].share(0))
+    labels = stack.pools[pool.name].labels | pool.labels
+    selected = f"{subject.cel('/spec')}.?nodeSelector.orValue({{}})"
+    agrees = (
+        f"{selected}.all(key, value, {_literal(labels)}[?key].orValue("
+        f"key == {_literal(SHARING_LABEL)} ? '' : value) == value)"
+    )
+    if SHARING_LABEL not in pool.labels:
+        return f"{agrees} && {_any_container(subject, resources)}"
+    ignores = f"{subject.cel('')}.?metadata.?labels[?{_literal(_HAMI_LABEL)}].orValue('') == 'ignore'"
+    resources += modes.HAMI.part_resources(stack)
+    return f"{agrees} && !({ignores}) && {_any_container(subject, resources)}"
+
+
+def _near_each_other(stack: Stack, subject: Subject) -> Iterator[str]:
+    if subject.queue == JOBS and (racks := levels(stack)[:-1]):
+        placed = [name for name, pool in queue_pools(stack).items() if not pool.is_fractional]
+        own = [_TOPOLOGY.format(each) for each in ("required", "preferred", "unconstrained")]
+        has_own = (
+            f"{subject.cel('')}.?metadata.?annotations.orValue({{}}).exists(key, key in {_literal(own)})"
+        )
+        asked = _put(
+            subject.template, "/metadata/annotations", _TOPOLOGY.format("preferred"), _literal(racks[-1])
+        )
+        yield f"{_is_in('variables.pool', placed)} && !{has_own} ? ({asked}) : []"
+
+
+def _for_hami(stack: Stack, subject: Subject) -> Iterator[str]:
+    if not (
+        hami := {name: pool for name, pool in queue_pools(stack).items() if SHARING_LABEL in pool.labels}
+    ):
         return
-    selects = _put(subject.template, "/spec/nodeSelector", MODE_LABEL, modes.HAMI.name)
-    yield f"variables.hami && {_selected(subject, MODE_LABEL)} == '' ? ({selects}) : []"
-    gpu, parts = hami[0].gpu, modes.HAMI.part_resources(stack)
+    is_hami = _is_in("variables.pool", list(hami))
+    is_fractional = _is_in("variables.pool", [name for name, pool in hami.items() if pool.is_fractional])
+    # HAMi's scheduler would take the pod, and find none of its own nodes in the pool.
+    ignored = _put(subject.template, "/metadata/labels", _HAMI_LABEL, "'ignore'")
+    yield f"{is_hami} ? [] : ({ignored})"
+    gpu, parts = next(iter(hami.values())).gpu, modes.HAMI.part_resources(stack)
     memory, percentage, _ = parts
     for name in _LISTS:
         # HAMi would add this count later, when Kueue has counted already.
-        yield _change(
-            subject, name, f"variables.hami && !{_asks([gpu])} && {_asks(parts)}", "limits", gpu, "1"
-        )
+        yield _change(subject, name, f"{is_hami} && !{_asks([gpu])} && {_asks(parts)}", "limits", gpu, "1")
         # A container that names no memory gets whole cards.
-        is_whole = f"variables.fractional && {_asks([gpu])} && !{_asks([memory, percentage])}"
+        is_whole = f"{is_fractional} && {_asks([gpu])} && !{_asks([memory, percentage])}"
         yield _change(subject, name, is_whole, "limits", percentage, "100")
         # On a whole card these mean nothing, and Kueue would look for a node that offers them.
         for part in parts:
             for side in ("limits", "requests"):
                 has_it = f"c.?resources.?{side}[?{_literal(part)}].hasValue()"
-                yield _change(
-                    subject, name, f"variables.hami && !variables.fractional && {has_it}", side, part
-                )
+                yield _change(subject, name, f"!({is_fractional}) && {has_it}", side, part)
 
 
 def _put(template: str, place: str, key: str, value: str) -> str:
-    """Patches that set one key of a map, which may not exist yet."""
+    """Patches that set one key of a map, which may not exist yet. `value` is an expression."""
     path, exists = template + place, f"object{template}{place.replace('/', '/?')}".replace("/", ".")
-    one = f"op: 'add', path: {_literal(f'{path}/{_escaped(key)}')}, value: {_literal(value)}"
-    whole = f"op: 'add', path: {_literal(path)}, value: {_literal({key: value})}"
+    one = f"op: 'add', path: {_literal(f'{path}/{_escaped(key)}')}, value: {value}"
+    whole = f"op: 'add', path: {_literal(path)}, value: {{{_literal(key)}: {value}}}"
     return f"{exists}.hasValue() ? [JSONPatch{{{one}}}] : [JSONPatch{{{whole}}}]"
 
 
@@ -154,10 +181,6 @@ def _any_container(subject: Subject, resources: list[str]) -> str:
 
 def _asks(resources: list[str] | tuple[str, ...]) -> str:
     return f"{_literal(resources)}.exists(name, string(c.?resources.?limits[?name].orValue('0')) != '0')"
-
-
-def _selected(subject: Subject, label: str) -> str:
-    return f"{subject.cel('/spec')}.?nodeSelector[?{_literal(label)}].orValue('')"
 
 
 def _is_in(value: str, choices: list[str]) -> str:

@@ -10,6 +10,7 @@ import yaml
 from ..agent.kubernetes.pods import seconds_of
 from ..agent.shared.quantities import count
 from ..config.derived.queues import CORES, MEMORY, SERVICES
+from ..config.modes import POOL_LABEL
 from ..kube.client import ApiClient
 from ..kube.workloads import KUEUE_API, condition, is_finished
 from ..teams.directory import CONFIG_MAP
@@ -92,7 +93,7 @@ def _safest_first(item: Mapping[str, Any]) -> tuple[bool, int, str]:
     since = (
         condition(item, "QuotaReserved").get("lastTransitionTime") or item["metadata"]["creationTimestamp"]
     )
-    return item["spec"].get("queueName") != SERVICES, -item["spec"].get("priority", 0), since
+    return not item["spec"].get("queueName", "").startswith(SERVICES), -item["spec"].get("priority", 0), since
 
 
 def _work(item: Mapping[str, Any]) -> Work:
@@ -103,6 +104,7 @@ def _work(item: Mapping[str, Any]) -> Work:
     entry = Work(metadata["namespace"], name, "running", since, priority)
     if reserved.get("status") != "True":
         entry.state, entry.uses = "waiting", _asked(item)
+        entry.pool = item["spec"]["podSets"][0]["template"]["spec"].get("nodeSelector", {}).get(POOL_LABEL)
         evictions = item.get("status", {}).get("schedulingStats", {}).get("evictions", ())
         was_preempted = any(each["reason"] == "Preempted" for each in evictions)
         why = reserved.get("message") or "the queue has not looked at it yet"
@@ -121,5 +123,6 @@ def _asked(item: Mapping[str, Any]) -> dict[str, int]:
 
 
 def in_words(amounts: Mapping[str, int]) -> str:
-    ordered = sorted(amounts.items(), key=lambda entry: entry[0] in _UNITS)
-    return ", ".join(f"{amount} {_UNITS.get(name, name)}" for name, amount in ordered) or "-"
+    units = {name: _UNITS.get(name.rstrip("0123456789-"), name) for name in amounts}
+    ordered = sorted(amounts, key=lambda name: units[name] != name)
+    return ", ".join(f"{amounts[name]} {units[name]}" for name in ordered) or "-"

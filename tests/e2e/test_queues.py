@@ -125,7 +125,7 @@ def test_turning_queues_on_ends_no_job(cluster, settings, a):
     apply(cluster, settings)
 
     assert a.running("old") == before and cluster.planned() == {}
-    assert cluster.outputs()["teams"]["a"]["queue"]["name"] == "jobs"
+    assert cluster.outputs()["teams"]["a"]["queue"]["localQueues"]["whole"].startswith("jobs.whole-")
     assert "whole" in a.kubectl("get", "configmap/gpucluster-team", "--output=jsonpath={.data.pools}")
     a.clear()
 
@@ -207,6 +207,11 @@ def test_a_team_cannot_get_round_its_queue(a):
 
     refusals = [
         a.create(stowaway, check=False),
+        a.create(job("a", "elsewhere", {GPU: 1}, **IN_PARTS), check=False),
+        a.kubectl("delete", "job/small", "--cascade=orphan", check=False),
+        a.kubectl(
+            "label", "pods", "--selector=job-name=small", "batch.kubernetes.io/controller-uid-", check=False
+        ),
         a.kubectl("label", "job/too-big", "kueue.x-k8s.io/queue-name-", check=False),
         *(
             a.kubectl("patch", name, "--type=merge", f"--patch={json.dumps(change)}", check=False)
@@ -220,8 +225,6 @@ def test_a_team_cannot_get_round_its_queue(a):
     ]
 
     assert [text for text in refusals if "gpucluster-queue-guard" not in text] == []
-    a.submit("elsewhere", 1, **IN_PARTS)
-    a.await_waiting("elsewhere", "flavor")
     a.kubectl("label", "job/too-big", "kueue.x-k8s.io/priority-class=low")
     a.clear()
 
@@ -266,6 +269,24 @@ def test_hamis_memory_is_counted_for_each_card_and_a_whole_card_is_not_free(b):
     b.clear()
 
 
+def test_borrowing_in_one_pool_puts_no_job_in_another_at_risk(cluster, settings, a, b):
+    settings["namespaces"]["a"]["queue"] = True
+    settings["namespaces"]["a"]["quota"]["gpus"]["parts"] = 0
+    apply(cluster, settings)
+    a.submit("borrowed-part", 1, **IN_PARTS)
+    a.await_running("borrowed-part")
+    a.submit("own", 2)
+    own = a.await_running("own")
+    for name in ("one", "two", "three"):
+        b.submit(name, 2)
+
+    b.await_waiting("three", "quota")
+
+    assert a.running("own") == own
+    a.clear()
+    b.clear()
+
+
 def test_a_quarantined_node_keeps_its_job_and_is_no_capacity(cluster, a, b):
     a.submit("stays", 1, nodeSelector={"kubernetes.io/hostname": "gpu-1"})
     stays = a.await_running("stays")
@@ -300,8 +321,8 @@ def test_with_kueue_down_the_rest_of_the_cluster_works(cluster, a):
 
 
 def test_turning_queues_off_ends_no_job_and_a_later_run_removes_them(cluster, settings, a):
-    a.submit("running", 2, pods=2)
-    before = a.await_running("running", pods=2)
+    a.submit("running", 2, pods=3)
+    before = a.await_running("running", pods=3)
     a.submit("waiting", 1)
     a.await_waiting("waiting", "quota")
     for team in "ab":
@@ -318,13 +339,27 @@ def test_turning_queues_off_ends_no_job_and_a_later_run_removes_them(cluster, se
     assert not cluster.get("clusterqueues,resourceflavors,cohorts")["items"]
     a.submit("unqueued", 1, nodeSelector={"gpucluster.io/pool": "whole"})
     a.await_running("unqueued")
+    a.clear()
 
 
-def test_queues_can_be_turned_on_again(cluster, settings, b):
+def test_queues_can_be_turned_on_again_with_racks(cluster, settings, b):
     settings["namespaces"]["b"]["queue"] = True
+    settings["queues"] = {"topology": ["rack"]}
+    for node, rack in zip(WHOLE, "121", strict=True):
+        settings["pools"]["whole"]["nodes"][node]["labels"] = {"rack": rack}
 
     apply(cluster, settings)
 
-    b.submit("again", 1)
-    b.await_running("again")
+    b.submit("again", 2, pods=2)
+    assert set(b.await_running("again", pods=2).values()) == {"gpu-1", "gpu-3"}
     assert b.work()["again"]["pool"] == "whole" and cluster.planned() == {}
+
+
+def test_a_removed_team_keeps_its_work_and_is_held_to_its_last_share(cluster, settings):
+    del settings["namespaces"]["b"]
+
+    apply(cluster, settings)
+
+    assert cluster.get("job/again", "--namespace=b")["status"]["ready"] == 2
+    hard = cluster.get("resourcequota/gpucluster-last-share", "--namespace=b")["spec"]["hard"]
+    assert hard == {f"requests.{GPU}": "14"}

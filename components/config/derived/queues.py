@@ -17,13 +17,15 @@ from .container_pools import container_pools
 from .offers import gpu_offer, gpu_pools
 
 JOBS, SERVICES = "jobs", "services"
-"""The names of the two LocalQueues in each queued team's namespace."""
+"""The two queues that a team has in each of its pools."""
 PRIORITIES = {"low": -100, "normal": 0, "high": 100}
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 MANAGED_LABEL = "gpucluster.io/queued"
 """On a namespace that Kueue looks after. It stays until the team's queued work has ended."""
 OWNER_LABEL = "gpucluster.io/queues"
 """On each object of Kueue that gpucluster made. Its value is the team, if the object has one."""
+FLAVOR_LABEL = "gpucluster.io/flavor"
+"""On the objects that belong to one pool."""
 MEMORY, CORES = "gpucluster.io/gpu-memory", "gpucluster.io/gpu-cores"
 """What Kueue counts for HAMi: MiB and per cent, each times the number of cards."""
 HOST_LABEL = "kubernetes.io/hostname"
@@ -42,6 +44,16 @@ class QueuePool:
     is_fractional: bool
     """HAMi chooses the card for each pod, so Kueue cannot place the pods."""
     flavor: str
+    """Kueue forbids most edits of a flavor. So such an edit gives a new name, and new queues."""
+
+    @property
+    def memory(self) -> str:
+        """Each size of card has its own name, as a percentage of each comes to other MiB."""
+        return f"{MEMORY}-{self.card_mib}"
+
+    def queue(self, kind: str) -> str:
+        """The name of a team's LocalQueue."""
+        return f"{kind}.{self.flavor}"
 
 
 def queued_teams(stack: Stack) -> dict[str, Namespace]:
@@ -89,10 +101,9 @@ def queue_pools(stack: Stack) -> dict[str, QueuePool]:
         card_mib = card.memory_gib << 10 if card and card.memory_gib else None
         if is_fractional:
             settings, cards = pool_settings(stack, gpu), gpu.count * len(nodes)
-            capacity[MEMORY] = int(cards * (card_mib or 0) * settings["devicememoryscaling"])
+            capacity[f"{MEMORY}-{card_mib}"] = int(cards * (card_mib or 0) * settings["devicememoryscaling"])
             capacity[CORES] = int(cards * 100 * settings["devicecorescaling"])
-        # Kueue forbids most edits of a flavor, so an edit gives it a new name.
-        flavor = f"{name[:55]}-{digest([labels, is_fractional or levels(stack)])[:6]}"
+        flavor = f"{name[:47]}-{digest([labels, is_fractional or levels(stack)])[:6]}"
         found[name] = QueuePool(
             name, resources[name].gpu, labels, dict(capacity), card_mib, is_fractional, flavor
         )
@@ -111,7 +122,7 @@ def amounts(stack: Stack, pool: QueuePool, gpus: int) -> dict[str, int]:
     if pool.is_fractional and (gpu := stack.pools[pool.name].gpu):
         settings = pool_settings(stack, gpu)
         cards = gpus / settings[SPLIT_COUNT]
-        found[MEMORY] = int(cards * (pool.card_mib or 0) * settings["devicememoryscaling"])
+        found[pool.memory] = int(cards * (pool.card_mib or 0) * settings["devicememoryscaling"])
         found[CORES] = int(cards * 100 * settings["devicecorescaling"])
     return found
 
@@ -121,7 +132,8 @@ def share_of(stack: Stack, team: Namespace, pools: dict[str, QueuePool], name: s
     quota, found = team.quota, amounts(stack, pools[name], team.quota.gpus.get(name, 0))
     everywhere = sum(quota.gpus.get(pool.name, 0) for pool in pools.values() if pool.is_fractional)
     if pools[name].is_fractional and everywhere:
-        given = {MEMORY: quota.gpu_memory and mebibytes(quota.gpu_memory), CORES: quota.gpu_cores}
+        memory = quota.gpu_memory and mebibytes(quota.gpu_memory)
+        given = {pools[name].memory: memory, CORES: quota.gpu_cores}
         part = quota.gpus.get(name, 0) / everywhere
         found |= {key: int(int(total) * part) for key, total in given.items() if total is not None}
     return found

@@ -38,8 +38,7 @@ def verify(request: Request, secrets: Request) -> None:
     for storage_class in request["classes"]:
         try_volume(api, storage_class, lookup["image"])
     standing.note_verified(api)
-    queued = request.get("queues", {"teams": [], "kept": []})
-    warnings += queues.wind_down(api, queued["teams"], queued["kept"])
+    warnings += queues.wind_down(api, request.get("queues", {}))
     warnings += [f"{name} {fault}" for name, fault in faulty.items()]
     for warning in (*warnings, *mixed_drivers(nodes)):
         print(f"{WARNING_PREFIX}{warning}")

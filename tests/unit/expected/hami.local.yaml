@@ -213,3 +213,6 @@ verify:
         nvidia.com/gpu: 20
       l40s-02:
         nvidia.com/gpu: 20
+    queues:
+      teams:
+        research: []

@@ -215,3 +215,7 @@ verify:
         nvidia.com/gpu: 0
       l40s-01:
         nvidia.com/gpu: 20
+    queues:
+      teams:
+        notebooks: []
+        vms: []

@@ -254,3 +254,6 @@ verify:
         nvidia.com/GH100_H100_NVSWITCH: 4
         nvidia.com/GH100_H100_SXM5_80GB: 8
         nvidia.com/gpu: 0
+    queues:
+      teams:
+        machines: []

@@ -222,3 +222,6 @@ verify:
       l40s-02:
         nvidia.com/gpu: 20
       nas-1: {}
+    queues:
+      teams:
+        research: []

@@ -175,3 +175,7 @@ verify:
         nvidia.com/gpu: 8
       l40s-01:
         nvidia.com/gpu: 20
+    queues:
+      teams:
+        research: []
+        serving: []

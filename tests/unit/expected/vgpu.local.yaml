@@ -171,3 +171,6 @@ verify:
       l40s-02:
         nvidia.com/NVIDIA_L40S-24Q: 4
         nvidia.com/gpu: 0
+    queues:
+      teams:
+        vms: []

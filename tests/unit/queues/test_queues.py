@@ -35,9 +35,13 @@ def all_objects(stack):
 
 def figures(stack, name, key="nominalQuota"):
     """By pool and resource, without the zeros of `nominalQuota`."""
-    [item] = (o for o in all_objects(stack) if o["metadata"]["name"] == name)
+    names = {f"{name}.{pool.flavor}".lstrip(".") for pool in queue_pools(stack).values()}
+    owners = (
+        o for o in all_objects(stack) if o["metadata"]["name"] in names and "resourceGroups" in o["spec"]
+    )
     return {
         (flavor["name"].rpartition("-")[0], entry["name"]): int(entry[key])
+        for item in owners
         for flavor in item["spec"]["resourceGroups"][0]["flavors"]
         for entry in flavor["resources"]
         if key in entry and (key != "nominalQuota" or entry[key] != "0")
@@ -64,9 +68,7 @@ def test_the_shares_and_what_is_unassigned_come_to_the_pools_capacity(seed):
     }
     stack = stack_of(pools, namespaces=teams)
 
-    total = sum(
-        (Counter(figures(stack, name)) for name in ("gpucluster", "a.services", "b.services")), Counter()
-    )
+    total = sum((Counter(figures(stack, name)) for name in ("", "a.services", "b.services")), Counter())
 
     capacity = {(p.name, name): n for p in queue_pools(stack).values() for name, n in p.capacity.items()}
     assert total == capacity and figures(stack, "a.jobs") == {}
@@ -77,13 +79,13 @@ def test_parked_nodes_and_the_quota_of_a_team_without_a_queue_are_not_lent():
     nodes = {"n1": "192.0.2.31", "n2": "192.0.2.32", "n3": {"address": "192.0.2.33", "parked": True}}
     stack = stack_of({"p": WHOLE | {"nodes": nodes}}, namespaces={"a": team(p=1), "b": team(None, p=2)})
 
-    assert figures(stack, "gpucluster") == {("p", GPU): 1}
+    assert figures(stack, "") == {("p", GPU): 1}
 
 
 def test_a_limit_allows_no_borrowing_in_the_pools_that_it_leaves_out():
     stack = stack_of({"p": WHOLE, "q": WHOLE, "r": WHOLE}, namespaces={"a": team({"borrow": {"q": 2}}, p=1)})
 
-    assert figures(stack, "gpucluster.a", "borrowingLimit") == {("p", GPU): 0, ("q", GPU): 2}
+    assert figures(stack, "a", "borrowingLimit") == {("p", GPU): 0, ("q", GPU): 2}
 
 
 def test_each_size_of_mig_slice_is_counted():
@@ -100,7 +102,7 @@ def test_each_size_of_mig_slice_is_counted():
 def test_hamis_shares_bring_their_part_of_a_cards_memory(more, mib):
     stack = stack_of({"p": pool()}, namespaces={"a": {"quota": {"gpus": {"p": 5}, **more}, "queue": "yes"}})
 
-    assert figures(stack, "a.services") == {("p", GPU): 5, ("p", MEMORY): mib, ("p", CORES): 50}
+    assert figures(stack, "a.services") == {("p", GPU): 5, ("p", f"{MEMORY}-49152"): mib, ("p", CORES): 50}
     assert {each["multiplyBy"] for each in configuration(stack)["resources"]["transformations"]} == {GPU}
     assert quotas.total_limits(stack, stack.namespaces["a"]) == {}
 
@@ -165,10 +167,14 @@ def test_kueue_is_installed_only_for_a_queue_and_new_work_goes_there_only_once_i
 
     engine = run(settings({"p": WHOLE}, namespaces={"a": team(p=1)}))
 
+    queue = engine.outputs.teams["a"].queue.local_queues["p"]
     before = engine.waits_for("mutatingadmissionpolicybinding-gpucluster-queue-jobs")
-    assert {"hand-to-kueue", "localqueue-a.jobs", "kueue-available"} <= before
+    assert {"hand-to-kueue", f"localqueue-a.{queue}", "kueue-available"} <= before
     assert "gpucluster-queue-guard" in engine.waits_for("a.quota")
-    assert engine.options["clusterqueue-a.jobs"].retain_on_delete and engine.options["kueue"].retain_on_delete
+    assert (
+        engine.options[f"clusterqueue-a.{queue}"].retain_on_delete
+        and engine.options["kueue"].retain_on_delete
+    )
 
 
 def test_the_chart_loses_its_api_service_the_same_way_each_time(tmp_path, monkeypatch):
