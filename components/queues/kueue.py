@@ -38,7 +38,14 @@ def configuration(stack: Stack) -> dict[str, Any]:
         "health": {"healthProbeBindAddress": ":8081"},
         "metrics": {"bindAddress": ":8443"},
         "webhook": {"port": 9443},
-        "leaderElection": {"leaderElect": True, "resourceName": "c1f6bfd2.kueue.x-k8s.io"},
+        # The times outlast a restart of the only API server. Kueue exits when it cannot renew its lease, and
+        # hangs if it starts while the API is away. Until then, queued teams could create no pod.
+        "leaderElection": {
+            "leaderElect": True,
+            "resourceName": "c1f6bfd2.kueue.x-k8s.io",
+            "leaseDuration": "90s",
+            "renewDeadline": "75s",
+        },
         "controller": {"groupKindConcurrency": {"Job.batch": 5, "Pod": 5, "Workload.kueue.x-k8s.io": 10}},
         "clientConnection": {"qps": 300, "burst": 500},
         # The chart copies this to the webhooks, which fail closed.

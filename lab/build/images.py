@@ -42,7 +42,7 @@ def build_image(image: Image) -> BuiltImage:
         "Env": [SEARCH_PATH, *image.environment],
         "Entrypoint": image.entrypoint or None,
         "Cmd": image.command or None,
-    }
+    } | ({"User": str(image.user)} if image.user else {})
     platform = {"architecture": "amd64", "os": "linux"}
     config = json.dumps({**platform, "config": settings, "rootfs": {"type": "layers", "diff_ids": digests}})
     config_digest = digest_of(config.encode())

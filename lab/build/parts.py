@@ -34,6 +34,7 @@ class Image:
     base: Literal["busybox", "python", "scratch"] = "busybox"
     command: list[str] = field(default_factory=list)
     environment: list[str] = field(default_factory=list)
+    user: int = 0
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,17 @@ from ..build.parts import Image
 
 _CHART = Path(__file__).with_name("chart")
 _OLDER_SCHEMAS = "kueue-0.17.8"
+# With one version nothing is converted, but Kueue does not start until it has put its CA here.
+_SERVICE = {"name": "kueue-webhook-service", "namespace": "kueue-system", "path": "/convert"}
+_CONVERSION = {
+    "strategy": "Webhook",
+    "webhook": {"clientConfig": {"service": _SERVICE}, "conversionReviewVersions": ["v1"]},
+}
 
 
 def image() -> Image:
     reference = f"{KUEUE.images['manager']}:v{KUEUE.pin.version}"
-    return Image([reference], {"/manager": go_programs.programs("kueue") / "kueue"}, ["/manager"])
+    return Image([reference], {"/manager": go_programs.programs("kueue") / "kueue"}, ["/manager"], user=65532)
 
 
 def chart(folder: Path, upstream: Path) -> Path:
@@ -30,6 +36,7 @@ def chart(folder: Path, upstream: Path) -> Path:
         )
         versions = [version for version in definition["spec"]["versions"] if version["name"] == "v1beta2"]
         definition["spec"]["versions"] = versions
+        definition["spec"]["conversion"] = _CONVERSION
         (folder / "crds" / older.name).write_text(json.dumps(definition))
     return folder
 

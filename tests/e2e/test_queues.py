@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -70,7 +71,8 @@ class Member:
 @pytest.fixture(scope="module")
 def cluster():
     shared("upstream")
-    with Lab([HostSpec("cp-1"), *(HostSpec(name, "l40s") for name in (*WHOLE, "parts-1"))]) as lab:
+    hosts = [HostSpec(name, "l40s") for name in (*WHOLE, "parts-1")]
+    with Lab([HostSpec("cp-1"), *hosts, HostSpec("sliced-1", "a100")]) as lab:
         for image in (kueue.image(), *burn_in.images(DCGM_IMAGE, NCCL_IMAGE)):
             lab.add_image(image)
         yield Cluster(lab)
@@ -111,9 +113,11 @@ def b(cluster, settings):
 
 
 @pytest.fixture(autouse=True)
-def show_the_queues(cluster):
+def show_and_empty_the_queues(cluster, a, b):
     yield
     print(cluster.gpucluster("queues", check=False).stdout)
+    for team in "ab":
+        cluster.kubectl("delete", "jobs,pods", "--all", "--cascade=foreground", f"--namespace={team}")
 
 
 def test_turning_queues_on_ends_no_job(cluster, settings, a):
@@ -127,7 +131,6 @@ def test_turning_queues_on_ends_no_job(cluster, settings, a):
     assert a.running("old") == before and cluster.planned() == {}
     assert cluster.outputs()["teams"]["a"]["queue"]["localQueues"]["whole"].startswith("jobs.whole-")
     assert "whole" in a.kubectl("get", "configmap/gpucluster-team", "--output=jsonpath={.data.pools}")
-    a.clear()
 
 
 def test_a_borrows_all_idle_cards_b_gets_its_share_back_and_as_job_runs_again(a, b):
@@ -147,7 +150,6 @@ def test_a_borrows_all_idle_cards_b_gets_its_share_back_and_as_job_runs_again(a,
     b.clear()
     a.await_running("extra", pods=2)
     assert a.running("own") == own
-    a.clear()
 
 
 def test_a_notebook_stays_within_the_share_and_is_never_taken(a, b):
@@ -163,8 +165,6 @@ def test_a_notebook_stays_within_the_share_and_is_never_taken(a, b):
 
     b.await_running("owner", pods=2)
     assert a.running("notebook") == notebook
-    a.clear()
-    b.clear()
 
 
 def test_a_job_of_two_whole_nodes_waits_holding_nothing_and_then_starts_as_one(a, b):
@@ -184,8 +184,27 @@ def test_a_job_of_two_whole_nodes_waits_holding_nothing_and_then_starts_as_one(a
     a.kubectl("delete", "job", "on-gpu-1", "--cascade=foreground")
     b.kubectl("wait", "job/training", "--for=condition=Complete", "--timeout=120s")
     assert {item["spec"]["nodeName"] for item in b.pods("training")} == {"gpu-1", "gpu-3"}
-    a.clear()
-    b.clear()
+
+
+def test_another_stack_submits_a_job_and_then_plans_no_change(cluster, a):
+    folder = shutil.copytree(CHECKOUT / "examples/consumer", cluster.folder / "consumer")
+    (folder / "venv").symlink_to(cluster.folder / "venv")
+    token = yaml.safe_load(a.kubeconfig.read_text())["users"][0]["user"]["token"]
+    config = {"cluster": "organization/gpucluster/lab", "namespace": "a", "pool": "whole", "image": BUSYBOX}
+
+    def pulumi(*arguments):
+        cluster.run([cluster.toolchain.pulumi, f"--cwd={folder}", *arguments, "--non-interactive"])
+
+    pulumi("stack", "init", cluster.stack)
+    plain = (f"--plaintext={key}={value}" for key, value in config.items())
+    pulumi("config", "set-all", *plain, f"--secret=token={token}")
+
+    pulumi("up", "--yes")
+
+    assert "L40S" in a.kubectl("logs", "job/gpu-work")
+    assert "jobs.whole-" in a.kubectl("get", "job/gpu-work", "--show-labels")
+    pulumi("preview", "--refresh", "--expect-no-changes")
+    pulumi("destroy", "--yes")
 
 
 def test_a_team_cannot_get_round_its_queue(a):
@@ -226,7 +245,6 @@ def test_a_team_cannot_get_round_its_queue(a):
 
     assert [text for text in refusals if "gpucluster-queue-guard" not in text] == []
     a.kubectl("label", "job/too-big", "kueue.x-k8s.io/priority-class=low")
-    a.clear()
 
 
 def test_priorities_order_a_teams_own_jobs_and_a_limit_caps_its_borrowing(cluster, settings, a):
@@ -245,7 +263,6 @@ def test_priorities_order_a_teams_own_jobs_and_a_limit_caps_its_borrowing(cluste
 
     a.await_running("urgent", pods=2)
     a.await_waiting("later", "quota")
-    a.clear()
 
 
 def test_hamis_memory_is_counted_for_each_card_and_a_whole_card_is_not_free(b):
@@ -266,7 +283,6 @@ def test_hamis_memory_is_counted_for_each_card_and_a_whole_card_is_not_free(b):
         item["spec"]["template"]["spec"]["containers"][0]["image"] = BUSYBOX
         b.create(item)
     b.kubectl("wait", "jobs", "--all", "--for=condition=Complete", "--timeout=120s")
-    b.clear()
 
 
 def test_borrowing_in_one_pool_puts_no_job_in_another_at_risk(cluster, settings, a, b):
@@ -283,8 +299,6 @@ def test_borrowing_in_one_pool_puts_no_job_in_another_at_risk(cluster, settings,
     b.await_waiting("three", "quota")
 
     assert a.running("own") == own
-    a.clear()
-    b.clear()
 
 
 def test_a_quarantined_node_keeps_its_job_and_is_no_capacity(cluster, a, b):
@@ -299,8 +313,6 @@ def test_a_quarantined_node_keeps_its_job_and_is_no_capacity(cluster, a, b):
     assert a.running("stays") == stays
     cluster.kubectl("uncordon", "gpu-1")
     b.await_running("five", pods=5)
-    a.clear()
-    b.clear()
 
 
 def test_with_kueue_down_the_rest_of_the_cluster_works(cluster, a):
@@ -317,7 +329,6 @@ def test_with_kueue_down_the_rest_of_the_cluster_works(cluster, a):
     assert "webhook" in a.create(job("a", "refused", {GPU: 1}), check=False)
     cluster.kubectl(*scale, "--replicas=1")
     eventually(lambda: "created" in a.create(job("a", "taken", {GPU: 1}), check=False), "Kueue")
-    a.clear()
 
 
 def test_turning_queues_off_ends_no_job_and_a_later_run_removes_them(cluster, settings, a):
@@ -331,15 +342,16 @@ def test_turning_queues_off_ends_no_job_and_a_later_run_removes_them(cluster, se
     said = apply(cluster, settings).stdout
 
     assert "a keeps its queue" in said and a.running("running") == before and cluster.planned() == {}
+    [manager] = cluster.get("pods", "--namespace=kueue-system")["items"]
+    assert manager["status"]["containerStatuses"][0]["restartCount"] == 0
     a.kubectl("delete", "job/running", "--cascade=foreground")
     a.await_running("waiting")
     a.clear()
     settings["namespaces"]["a"]["quota"]["gpus"]["whole"] = 3
     assert "helm uninstall kueue" in apply(cluster, settings).stdout
-    assert not cluster.get("clusterqueues,resourceflavors,cohorts")["items"]
+    eventually(lambda: not cluster.get("clusterqueues,resourceflavors,cohorts")["items"], "the queues to go")
     a.submit("unqueued", 1, nodeSelector={"gpucluster.io/pool": "whole"})
     a.await_running("unqueued")
-    a.clear()
 
 
 def test_queues_can_be_turned_on_again_with_racks(cluster, settings, b):
@@ -355,7 +367,9 @@ def test_queues_can_be_turned_on_again_with_racks(cluster, settings, b):
     assert b.work()["again"]["pool"] == "whole" and cluster.planned() == {}
 
 
-def test_a_removed_team_keeps_its_work_and_is_held_to_its_last_share(cluster, settings):
+def test_a_removed_team_keeps_its_work_and_is_held_to_its_last_share(cluster, settings, b):
+    b.submit("again", 2, pods=2)
+    b.await_running("again", pods=2)
     del settings["namespaces"]["b"]
 
     apply(cluster, settings)
@@ -363,3 +377,22 @@ def test_a_removed_team_keeps_its_work_and_is_held_to_its_last_share(cluster, se
     assert cluster.get("job/again", "--namespace=b")["status"]["ready"] == 2
     hard = cluster.get("resourcequota/gpucluster-last-share", "--namespace=b")["spec"]["hard"]
     assert hard == {f"requests.{GPU}": "14"}
+
+
+def test_mig_slices_are_counted_as_slices(cluster, settings, a):
+    cards, piece = {"device": "a100-pcie-80gb", "count": 2}, "nvidia.com/mig-1g.10gb"
+    del settings["addons"]["gpuOperator"]
+    settings["queues"] = {}
+    settings["pools"]["sliced"] = {
+        "gpu": cards | {"mode": "mig", "profile": "1g.10gb"},
+        "nodes": cluster.nodes("sliced-1"),
+    }
+    settings["namespaces"]["a"] = {"quota": {"gpus": {"sliced": 2}}, "queue": {"borrow": {"sliced": 1}}}
+    apply(cluster, settings)
+
+    a.create(job("a", "three", {piece: 1}, pods=3))
+    a.await_running("three", pods=3)
+    a.create(job("a", "fourth", {piece: 1}))
+
+    a.await_waiting("fourth", "quota")
+    assert a.work()["three"]["state"] == "borrowing"

@@ -25,7 +25,7 @@ class Group:
 
 def groups_of(spec: HostSpec) -> list[Group]:
     wanted = [(entry, VFIO) for entry in spec["vfio"]["devices"]] if "vfio" in spec else []
-    wanted += [(spec["vgpu"]["cards"], NVIDIA)] if "vgpu" in spec else []
+    wanted += [(section["cards"], NVIDIA)] if (section := spec.get("vgpu")) else []
     groups = [Group(each["id"], each["count"], driver, each.get("addresses", ())) for each, driver in wanted]
     if "nvidiaCards" in spec:
         groups.append(Group(spec["nvidiaCards"]["device"], spec["nvidiaCards"]["count"], NVIDIA))

@@ -50,6 +50,7 @@ spec:
           image: {{ $settings.manager.image.repository }}:{{ $settings.manager.image.tag }}
           args: [--config=/config/config.yaml, --zap-log-level=2]
           resources: {{ toJson $settings.manager.resources }}
+          livenessProbe: {httpGet: {path: /healthz, port: 8081}, initialDelaySeconds: 15, periodSeconds: 20}
           readinessProbe: {httpGet: {path: /readyz, port: 8081}, periodSeconds: 2}
           volumeMounts:
             - {name: config, mountPath: /config}

@@ -185,7 +185,7 @@ def test_a_faulty_card_is_named_by_check_and_missed_by_the_metric(tmp_path, monk
     [problem] = inspection._dead_cards(host, spec, True)
 
     assert problem.startswith(address)
-    figures = vitals._gpus(host, spec)
+    figures = vitals._gpus(host, spec, None, [])
     assert (next(figures), next(figures)) == (("gpus_expected", 2), ("gpus_present", 1))
     with pytest.raises(Refusal, match=address):
         Runner(host, spec, load_record(host), STEPS).verify()
