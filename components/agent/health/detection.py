@@ -17,7 +17,7 @@ from .signals import Sighting, signal_named
 
 LONGEST_START = 600
 _BUS, _CARDS, _PORTS, _COUNTERS, _ADAPTERS = "bus", "cards", "ports", "counters", "adapters"
-_PAUSES = {_BUS: 3, _PORTS: 3, _CARDS: 60, _COUNTERS: 20, _ADAPTERS: 600}
+_PAUSES = {_BUS: 4, _PORTS: 4, _CARDS: 60, _COUNTERS: 20, _ADAPTERS: 600}
 _PAUSE_IN_DOUBT, _PAUSE_AFTER_A_HANG = 4, 3600
 
 

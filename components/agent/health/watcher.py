@@ -13,7 +13,7 @@ from .ledger import load_ledger
 
 PULSE = f"{RUN_DIR}/health-pulse"
 """Touched while the loop runs, so that a watcher that is stuck does not pass for a healthy host."""
-_PAUSE, _PAUSE_OF_CARE, _PAUSE_OF_CARE_WHEN_HEALTHY = 1, 3, 30
+_PAUSE, _PAUSE_OF_CARE, _PAUSE_OF_CARE_WHEN_HEALTHY = 2, 2, 30
 
 
 class Watcher:

@@ -74,7 +74,7 @@ def _kind(annotation: Any) -> str:
         holder = "map" if origin is dict else "list"
         return holder if arguments[-1] is Any else f"{holder} of {_kind(arguments[-1])}"
     if is_section(core):
-        return "section or text" if core.has_short_form else "section"
+        return {None: "section", str: "section or text", bool: "section, true or false"}[core.short_form]
     return _KINDS.get(core) or " or ".join(_kind(member) for member in arguments if member is not type(None))
 
 

@@ -23,7 +23,8 @@ def stack_file_schema() -> dict[str, Any]:
         if isinstance(entry.get("default"), dict):
             del entry["default"]
         # `type` alone is widened, as the other keywords of an object do not apply to text or null.
-        section["type"] = ["object", "string" if getattr(owner, "has_short_form", False) else "null"]
+        short_form = getattr(owner, "short_form", None)
+        section["type"] = ["object", {None: "null", str: "string", bool: "boolean"}[short_form]]
     keys = {
         prefix + key: entry
         for prefix in (f"{DEFAULT_PROJECT}:", "")

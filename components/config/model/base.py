@@ -47,8 +47,8 @@ class Section(BaseModel):
         allow_inf_nan=False,
     )
 
-    has_short_form: ClassVar[bool] = False
-    """Whether the section can also be written as a single string, which the section's own
+    short_form: ClassVar[type | None] = None
+    """Whether the section can also be written as a single value of this type, which the section's own
     validator parses."""
 
     @model_validator(mode="before")

@@ -99,7 +99,8 @@ def tidier(annotation: Any, outer_marks: Iterable[Any] = ()) -> Tidier:
         choices = {fold(choice): choice for choice in arguments}
         return lambda value: choices.get(fold(value), value) if isinstance(value, str) else _text(value)
     if is_section(core):
-        return lambda value: {} if is_blank(value) else _text(value)
+        short = _other if getattr(core, "short_form", None) is bool else _text
+        return lambda value: {} if is_blank(value) else short(value)
     if core is str and Mark.NEVER_A_NUMBER in marks:
         return _as_typed
     if core is str:

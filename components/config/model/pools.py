@@ -46,7 +46,7 @@ def _yes_no_or_reason(given: Any) -> bool | str:
 class Taint(Section):
     """Write a taint as kubectl does, `key=value:NoSchedule`, or as a map with the keys below."""
 
-    has_short_form: ClassVar[bool] = True
+    short_form: ClassVar[type | None] = str
 
     key: LabelKey
     """The taint's key, which a toleration names."""
@@ -69,7 +69,7 @@ class Taint(Section):
 class NodeEntry(Section):
     """You can write a node as just its address, which is short for `{address: ...}`."""
 
-    has_short_form: ClassVar[bool] = True
+    short_form: ClassVar[type | None] = str
 
     address: Ipv4Address
     """The host's IPv4 address on the cluster's network."""

@@ -15,7 +15,7 @@ Amount = Annotated[int, Field(ge=0, le=1 << 40)]
 class Queue(Section):
     """`queue: true` is short for a queue that may borrow whatever is idle in the team's pools."""
 
-    has_short_form: ClassVar[bool] = True
+    short_form: ClassVar[type | None] = bool
 
     enabled: bool = True
     """Whether the team has a queue."""

@@ -1,13 +1,16 @@
 import io
+import json
 import random
 import tarfile
 from collections import Counter
+from pathlib import Path
 
 import pytest
 import yaml
 
 from components.config.add_ons.queues import KUEUE
-from components.config.derived.queues import CORES, MEMORY, queue_pools
+from components.config.derived.queues import CORES, MEMORY, queue_pools, queued_teams
+from components.config.model.scalars import resolve
 from components.kube.own_kubeconfig import BadKubeconfig, connect
 from components.kube.trimmed import trimmed
 from components.nodes.requests.api_server import api_server_settings
@@ -216,3 +219,16 @@ def test_a_bad_kubeconfig_is_refused(tmp_path, content):
 
     with pytest.raises(BadKubeconfig, match="current context"):
         connect(tmp_path / "config")
+
+
+@pytest.mark.parametrize(("word", "is_on"), [("True", True), ("TRUE", True), ("yes", True), ("False", False)])
+def test_the_short_form_is_read_as_any_other_switch(word, is_on):
+    stack = stack_of({"p": WHOLE}, namespaces={"a": team(resolve(word), p=1)})
+
+    assert bool(queued_teams(stack)) is is_on
+
+
+def test_an_editor_accepts_the_short_form():
+    schema = json.loads(Path("docs/stack.schema.json").read_text())
+
+    assert "boolean" in schema["$defs"]["Queue"]["type"]
