@@ -5,7 +5,6 @@
 #   gpucluster queues --kubeconfig "$KUBECONFIG"
 #
 # A Job that runs on borrowed GPUs can be stopped and started again, so save checkpoints to a volume.
-# For a pool without HAMi in a cluster that also has HAMi, add the pod label `hami.io/webhook: ignore`.
 apiVersion: v1
 kind: Service
 metadata:
