@@ -8,6 +8,7 @@ import yaml
 from components.config.loading.load import load_file
 from components.monitoring.prometheus import files
 from components.monitoring.rules import RULES
+from components.monitoring.usage_queries import HELD_BUT_IDLE, gpu_hours
 from lab.build import debian
 from lab.build.commands import install_prerequisites
 from lab.project import CHECKOUT
@@ -166,5 +167,30 @@ def test_an_alert_fires_for_its_fault_and_for_nothing_less(
 
     tests = {"rule_files": ["rules.yml"], "tests": [case(good, False), case(bad, True)]}
     (tmp_path / "tests.yml").write_text(yaml.safe_dump(tests))
+
+    promtool("test", "rules", "tests.yml")
+
+
+def test_gpu_hours_and_the_cards_that_are_held_but_idle(promtool, tmp_path):
+    series = {
+        'gpucluster_team_cards{node="a",team="long"}': "3+0x130",
+        'gpucluster_team_cards{node="b",team="late"}': "_x91 2+0x39",
+        **{f'gpucluster_node_info{{node="{node}"}}': "1+0x130" for node in "ab"},
+        'DCGM_FI_DEV_GPU_UTIL{node="a",gpu="0"}': "0+0x99 80 0+0x29",
+        'DCGM_FI_DEV_GPU_UTIL{node="a",gpu="1"}': "80+0x30 0+0x99",
+        'DCGM_FI_DEV_GPU_UTIL{node="b",gpu="0"}': "0+0x130",
+    }
+    expected = {gpu_hours("7d"): {'{team="long"}': 6, '{team="late"}': 1}, HELD_BUT_IDLE: {'{node="a"}': 2}}
+    checks = [
+        {
+            "expr": f"round({query}, 0.25)",
+            "eval_time": "2h",
+            "exp_samples": [{"labels": labels, "value": value} for labels, value in samples.items()],
+        }
+        for query, samples in expected.items()
+    ]
+    given = [{"series": name, "values": values} for name, values in series.items()]
+    test = {"interval": "1m", "input_series": given, "promql_expr_test": checks}
+    (tmp_path / "tests.yml").write_text(yaml.safe_dump({"tests": [test]}))
 
     promtool("test", "rules", "tests.yml")
