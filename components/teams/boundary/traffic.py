@@ -11,6 +11,8 @@ INGRESSES = {"networking.k8s.io": ["ingresses"]}
 _EXTERNAL_NAME = "[it.spec.?externalName.orValue('')]"
 _ROUTING_ANNOTATIONS = r"^nginx\.ingress\.kubernetes\.io/(server-alias|mirror-target|.*-snippet)$"
 _PATH_MATCHER = "traefik.ingress.kubernetes.io/router.pathmatcher"
+_AUTH_URL = "nginx.ingress.kubernetes.io/auth-url"
+_IS_ADMIN = "authorizer.group('networking.k8s.io').resource('ingressclasses').check('create').allowed()"
 _WWW_REDIRECT = "nginx.ingress.kubernetes.io/from-to-www-redirect"
 
 
@@ -57,6 +59,8 @@ def ingress_rules(stack: Stack) -> list[Rule]:
     if len(stack.namespaces) > 1:
         found = if_so(f"'' in {_hosts('it')}", "'a defaultBackend, or a rule without a host'")
         rules.append(Rule(found, "it would get requests for other teams' hosts. Give each rule a host."))
+    if stack.network.ingress.nginx:
+        rules.append(_auth_url_rule(stack.cluster_domain))
     if len(stack.namespaces) > 1 and stack.network.ingress.nginx and serves_routes(stack):
         # Traefik adds a router for the other name unless an nginx Ingress has it. That router outranks a
         # route for the path `/`.
@@ -64,6 +68,20 @@ def ingress_rules(stack: Stack) -> list[Rule]:
         advice = "it could take the host of another team's route. Redirect with an HTTPRoute for that host."
         rules.append(Rule(found, advice))
     return rules
+
+
+def _auth_url_rule(domain: str) -> Rule:
+    """Traefik, which every team's pods admit, calls this URL and hands its answer to the client."""
+    rest = f"[.]svc([.]{domain.replace('.', '[.]')})?(:[0-9]+)?(/|$)"
+    own_service = f"'^https?://[a-z0-9-]+[.]' + request.namespace + {literal(rest)}"
+    url = "it.metadata.annotations[key]"
+    return Rule(
+        f"{ANNOTATIONS}.filter(key, key == '{_AUTH_URL}' && !{url}.matches({own_service}))"
+        f".map(key, 'the annotation ' + key + '=' + {url})",
+        "it could lead to another team's pods. Name a Service of this namespace, as in "
+        "http://SERVICE.NAMESPACE.svc/, or ask an admin to add it.",
+        unless=_IS_ADMIN,
+    )
 
 
 def host_rule(against_routes: bool = False, only_listed_hosts: bool = False) -> Rule:

@@ -94,6 +94,27 @@ def test_a_route_takes_no_ingress_host_while_the_gateway_api_is_being_turned_off
     assert told(given.route(given.OWN), stack=off) == told(given.route(), stack=off) == ""
 
 
+@pytest.mark.parametrize(
+    ("url", "is_refused"),
+    [
+        ("http://login.research.svc/check", False),
+        ("https://login.research.svc.cluster.local:8443", False),
+        ("http://model.serving.svc/", True),
+        ("http://10.244.1.7:8080/", True),
+        ("https://login.example.com/", True),
+        ("http://login.research.svc.example.com/", True),
+        ("http://login.research.svc:80@model.serving.svc/", True),
+    ],
+)
+def test_nginxs_auth_url_leads_only_to_the_teams_own_services(url, is_refused):
+    item = ingress("example.com", annotations={"nginx.ingress.kubernetes.io/auth-url": url})
+    network = {"ingress": {"expose": "node-port", "nginx": True}}
+
+    said = told(item, (), stack_of(network=network, namespaces={"research": {}, "serving": {}}))
+
+    assert (url in said) is is_refused
+
+
 def test_nginxs_www_redirect_takes_no_host_of_a_route():
     item = ingress("example.com", annotations={"nginx.ingress.kubernetes.io/from-to-www-redirect": "true"})
 
