@@ -9,7 +9,8 @@ from ..contract.member import MaintenanceLimits, MemberRequest
 from ..contract.window import Window
 from ..core.errors import Refusal
 from ..core.host import STATE_DIR, Host
-from ..kubernetes import cordons, pods
+from ..core.runner import Runner
+from ..kubernetes import control_plane, cordons, pods
 from ..kubernetes.events import Events
 from ..kubernetes.own_node import OwnNode
 from ..system import turn_units
@@ -54,6 +55,19 @@ class Deferral:
 
 def load(host: Host) -> Deferral | None:
     return Deferral(**json.loads(text)) if (text := host.read(_PATH)) else None
+
+
+def why_not(request: MemberRequest, runner: Runner) -> str:
+    """Why the run needs the change, so that it cannot be left to the node. Empty if it can."""
+    if request["maintenance"].get("waits"):
+        return "`maintenance.whenBusy` is wait"
+    if not runner.spec["node"]["mayReboot"]:
+        return "`maintenance.reboot` is false, and nobody would be there to reboot it"
+    if runner.is_switching:
+        return "the run replaces the add-ons of its old mode"
+    if "kubeadm" in request and (runner.is_upgrading or control_plane.edited(request, runner.record)):
+        return "the add-ons and the workers need the new control plane"
+    return "it is quarantined" if runner.postpones else ""
 
 
 def begin(host: Host, own: OwnNode, request: MemberRequest, change: str, behind: str) -> None:

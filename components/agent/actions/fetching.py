@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from ..contract.member import MemberRequest
 from ..core.errors import Refusal
 from ..core.host import Host
 from ..core.report import say, warn
@@ -12,14 +13,14 @@ from ..system.rehearsal import rehearse
 from . import images
 
 
-def fetch_ahead(host: Host, runner: Runner) -> None:
+def fetch_ahead(host: Host, runner: Runner, request: MemberRequest) -> None:
     """A download that fails here is tried again by the change itself."""
     if any(any(step.installs()) for step in runner.steps):
         say(host, "download the packages")
         for problem in rehearse(host, runner.steps, downloads=True):
             warn(host, f"its packages could not be downloaded before its drain: {problem}")
     if runner.is_upgrading:
-        images.pull_for_an_upgrade(host, runner.spec)
+        images.pull_for_an_upgrade(host, runner.spec, request)
 
 
 def fetch_lists(host: Host, runner: Runner) -> None:

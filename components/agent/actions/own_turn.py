@@ -25,9 +25,10 @@ from ..core.runner import Runner
 from ..core.session import DEADLINE_SECONDS
 from ..health import wishes
 from ..health.ledger import load_ledger
-from ..kubernetes import cordons, pods
+from ..kubernetes import cordons
+from ..kubernetes.drain import has_work
 from ..kubernetes.own_node import OwnNode
-from ..kubernetes.slots import DEFERRED_CHANGE, Slots
+from ..kubernetes.slots import DEFERRED_CHANGE, Slots, turn_after
 from ..shared.digest import digest
 from ..steps.order import STEPS
 from ..system import turn_units
@@ -132,15 +133,15 @@ class DeferredTurn:
             self._step_back()
         change = self._deferred.change
         if not (behind := deferral.closed_window(self._limits)):
-            is_busy = bool(pods.awaited(self._own.pods(), self._limits["evictJobs"]))
+            is_busy = has_work(self._own, self._limits)
             if is_busy and self._is_control_plane and not self._deferred.request["peers"]:
                 return BEHIND_WORK  # It may be the only node, and a cordon would then stop all new pods.
             if is_busy and not is_waiting and not self._others_are_quiet():
-                return _turn_after(self._slots.ahead(self._limits))
+                return turn_after(self._slots.ahead(self._limits))
             if not (is_busy and is_waiting) and (
                 ahead := self._slots.try_to_take(change, self._limits, DEADLINE_SECONDS, to_wait=is_busy)
             ):
-                return _turn_after(ahead)
+                return turn_after(ahead)
             behind, is_waiting = BEHIND_WORK if is_busy else "", is_busy
         if is_waiting:
             self._own.cordon_for(cordons.CHANGING, change)
@@ -182,7 +183,3 @@ class DeferredTurn:
         deferred.save(self._host)
         self._step_back()
         deferred.publish(self._own, BEHIND_A_FAILURE if deferred.failed_at else BEHIND_AN_ERROR)
-
-
-def _turn_after(ahead: list[str]) -> str:
-    return f"its turn, after {', '.join(ahead[:10]) or 'the idle nodes'}"

@@ -23,12 +23,11 @@ from ..kubernetes import (
     etcd,
     kubeadm,
     kubelet_flags,
-    pods,
     rollback,
     slot_rights,
     slots,
 )
-from ..kubernetes.drain import drain_own_node, lasting_work
+from ..kubernetes.drain import drain_own_node, has_work, lasting_work
 from ..kubernetes.heartbeat import Heartbeat, NoRun
 from ..kubernetes.own_node import DRIVER, PLUGIN_SETTINGS, VERIFIED, OwnNode
 from ..kubernetes.upgrade import upgrade
@@ -159,10 +158,10 @@ class RollingChange:
                 f"this control plane has a deferred change ({reason}), and its new configuration cannot be "
                 "applied before that. Undo one of the edits until its jobs have ended. It was not drained."
             )
-        fetch_ahead(self._host, self._runner)
+        fetch_ahead(self._host, self._runner, self._spec)
         try:
             self._require_its_time()
-            if not (self._is_control_plane or self._by_itself) and self._is_busy():
+            if not (self._is_control_plane or self._by_itself) and has_work(self._node, self._settings):
                 self._slots.let_others_go_first(self._settings)
             self._on_an_empty_node(reason)
         except _NotNow as wait:
@@ -173,10 +172,7 @@ class RollingChange:
         if self._by_itself or not (self._is_control_plane and deferral.load(self._host)):
             return False
         is_edited = bool(control_plane.edited(self._spec, self._record)) and not self._runner.is_upgrading
-        return is_edited and not self._settings.get("waits") and self._is_busy()
-
-    def _is_busy(self) -> bool:
-        return bool(pods.awaited(self._node.pods(), self._settings["evictJobs"]))
+        return is_edited and not self._settings.get("waits") and has_work(self._node, self._settings)
 
     def _require_its_time(self) -> None:
         """Neither the window nor its work holds back a node that is out of service already."""
@@ -184,28 +180,16 @@ class RollingChange:
             return
         if (window := deferral.closed_window(self._settings)) and not self._node.is_parked():
             raise _NotNow(window)
-        if not self._why_the_run_needs_it() and lasting_work(self._host, self._node, self._settings):
-            raise _NotNow(BEHIND_WORK)
-
-    def _why_the_run_needs_it(self) -> str:
-        """Why the change cannot be left to the node."""
-        if self._settings.get("waits"):
-            return "`maintenance.whenBusy` is wait"
-        if not self._runner.spec["node"]["mayReboot"]:
-            return "`maintenance.reboot` is false, and nobody would be there to reboot it"
-        if self._runner.is_switching:
-            return "the run replaces the add-ons of its old mode"
-        if self._is_control_plane and (
-            self._runner.is_upgrading or control_plane.edited(self._spec, self._record)
+        if not deferral.why_not(self._spec, self._runner) and lasting_work(
+            self._host, self._node, self._settings
         ):
-            return "the add-ons and the workers need the new control plane"
-        return "it is quarantined" if self._runner.postpones else ""
+            raise _NotNow(BEHIND_WORK)
 
     def _defer(self, reason: str, behind: str) -> None:
         if not self._slots.is_waiting():
             self._node.uncordon_for(cordons.CHANGING)
             self._end_outage()
-        if need := self._why_the_run_needs_it():
+        if need := deferral.why_not(self._spec, self._runner):
             raise Refusal(
                 f"its drain for {reason} may begin only in {behind}, and cannot be deferred, as {need}. "
                 "Run again in the window, or take the window out for this run. The node was not drained."

@@ -90,8 +90,7 @@ class Runner:
         self.record.save(self.host)
         wishes: list[Reboot] = []
         for step in self.steps:
-            # The last of the user's settings may need the driver that the reboot loads.
-            if not (wishes and step is self.steps[-1] and step.is_gradual):
+            if not (wishes and step.waits_for_the_reboot):
                 wishes += self._apply(step)
         if wishes:
             reboot(self.host, self.record, wishes, self.spec["node"]["mayReboot"])

@@ -69,6 +69,8 @@ class Step(Generic[SectionT]):
     It also runs without its section while it `has_leftovers`. On a node that is in service, its changes are
     made in order, up to the first that has to wait. A later gradual step waits for an earlier one.
     """
+    waits_for_the_reboot: ClassVar[bool] = False
+    """True for a step that runs only after the reboot that an earlier step has asked for."""
 
     def __init__(self, host: Host, spec: HostSpec) -> None:
         self.host = host

@@ -13,7 +13,7 @@ from ..core.record import load_record
 from ..core.session import if_alone, is_busy
 from ..kubernetes import cordons, etcd, pods
 from ..kubernetes.own_node import OwnNode
-from ..kubernetes.slots import REPAIR, Slots
+from ..kubernetes.slots import REPAIR, Slots, turn_after
 from .ledger import Ledger
 
 LONGEST_TEST = 20 * 60
@@ -48,7 +48,7 @@ class Repair:
                 return
             longest = limits["drainSeconds"] + limits["rebootSeconds"] + LONGEST_TEST
             if ahead := slots.try_to_take("a reboot and a test", limits, longest):
-                ledger.waits_for = f"its turn, after {', '.join(ahead)}"
+                ledger.waits_for = turn_after(ahead)
                 return
             ledger.enter(REPAIRING)
         # The only control plane may be the only node, and then its services have nowhere to go.

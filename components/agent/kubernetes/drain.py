@@ -59,6 +59,10 @@ def _move(pod: pods.Pod, evict: Callable[[pods.Pod], tuple[int, str]], evict_job
     return _AFTER_EVICTION.get(status, f"its eviction failed with {answer}")
 
 
+def has_work(node: OwnNode, limits: MaintenanceLimits) -> bool:
+    return bool(pods.awaited(node.pods(), limits["evictJobs"]))
+
+
 def lasting_work(host: Host, node: OwnNode, limits: MaintenanceLimits) -> list[pods.Pod]:
     """The jobs and VMs that keep the node busy.
 

@@ -45,13 +45,13 @@ _LEFT_BY_AN_EARLIER_TRY = [
 ]
 
 
-def run(host: Host, documents: list[Mapping[str, Any]], *arguments: str) -> str:
+def run(host: Host, documents: list[Mapping[str, Any]], *arguments: str, program: str = "kubeadm") -> str:
     path = f"{RUN_DIR}/kubeadm.yaml"  # Kept in memory, as it may contain a join token.
     host.write(
         path, "\n---\n".join(json.dumps(document, ensure_ascii=False) for document in documents), 0o600
     )
     try:
-        return host.run("kubeadm", *arguments, "--config", path, timeout=1800)
+        return host.run(program, *arguments, "--config", path, timeout=1800)
     finally:
         host.remove(path)
 

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -101,6 +101,11 @@ def in_the_way(
         )
     counted = [name for name, slot in peers.items() if slot.pool == pool]
     return counted if len(counted) >= limit else []
+
+
+def turn_after(ahead: Sequence[str]) -> str:
+    """What a node waits for, in words."""
+    return f"its turn, after {', '.join(ahead[:10]) or 'the idle nodes'}"
 
 
 class Slots:

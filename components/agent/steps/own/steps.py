@@ -115,6 +115,8 @@ class OwnSettings(_OwnStep):
 
 
 class LastOwnSettings(_OwnStep):
+    waits_for_the_reboot = True  # These settings may need the driver that the reboot loads.
+
     def findings(self) -> Iterator[Finding]:
         wanted, _ = _settings(self.host, self.settings)
         yield from self._findings_of([setting for setting in wanted if setting.is_last])

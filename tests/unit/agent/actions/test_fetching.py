@@ -23,7 +23,7 @@ def host(tmp_path):
 
 
 def fetch(host):
-    fetch_ahead(host, SimpleNamespace(steps=[Driver(host, {"nvidiaDriver": {}})], is_upgrading=False))
+    fetch_ahead(host, SimpleNamespace(steps=[Driver(host, {"nvidiaDriver": {}})], is_upgrading=False), {})
     return [command for command in host.commands if command.startswith("apt-get install")]
 
 

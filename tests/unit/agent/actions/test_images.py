@@ -51,6 +51,24 @@ def test_an_upgrade_pulls_what_the_host_lacks_and_gives_up_at_the_first_failure(
     host.answer("ctr --namespace k8s.io images pull", status=status)
     spec = {"node": {"role": "control-plane"}, "containerd": {"pauseImage": "r.example.com/pause:3.10"}}
 
-    pull_for_an_upgrade(host, spec | {"kubernetes": {"version": "1.34.3"}})
+    pull_for_an_upgrade(host, spec | {"kubernetes": {"version": "1.34.3"}}, {})
 
     assert [command.endswith(":v1.34.3") for command in host.commands[1:]] == [True] * pulled
+
+
+@pytest.mark.parametrize(("downloaded", "pulls_etcd"), [("1.34.3-1.1", True), ("1.34.30-1.1", False)])
+def test_a_control_plane_pulls_the_etcd_that_the_downloaded_kubeadm_names(host, downloaded, pulls_etcd):
+    host.write(f"/var/cache/apt/archives/kubeadm_{downloaded}_amd64.deb", "")
+    unpacked = "/var/lib/gpucluster/next-kubeadm"
+    host.answer("dpkg-deb --extract", effect=lambda *_: host.write(f"{unpacked}/usr/bin/kubeadm", ""))
+    host.answer(f"{unpacked}/usr/bin/kubeadm config images list", "r.example.com/etcd:3.6.5-0\n")
+    spec = {
+        "node": {"role": "control-plane"},
+        "containerd": {"pauseImage": "r.example.com/pause:3.10"},
+        "kubernetes": {"version": "1.34.3", "repository": {}},
+    }
+
+    pull_for_an_upgrade(host, spec, {"kubeadm": {}})
+
+    assert host.commands[-1].endswith("r.example.com/etcd:3.6.5-0") is pulls_etcd
+    assert not host.exists(unpacked) and not any(command.startswith("apt") for command in host.commands)
