@@ -17,7 +17,7 @@ def read(
 ) -> tuple[dict[str, Any], list[str]]:
     """The Nodes by name, and the faults that concern no single host, each with its fix."""
     try:
-        nodes = {node["metadata"]["name"]: node for node in api.get("/api/v1/nodes")["items"]}
+        nodes = {node["metadata"]["name"]: node for node in api.items("/api/v1/nodes")}
         found = [f"{fault}. Run `{BRING_BACK}`." for fault in _of_add_ons(api, state)]
         found += own_drift(api, state)
         present = workloads(api)

@@ -46,7 +46,7 @@ class Departure:
 def departures(api: ApiClient, present: Sequence[Object], roster: Object) -> list[Departure]:
     """The Nodes that are not in the stack file. `roster` is the request of the `roster` command."""
     leaving = [node for node in present if node["metadata"]["name"] not in roster["nodes"]]
-    volumes = api.get("/api/v1/persistentvolumes")["items"] if leaving else []
+    volumes = list(api.items("/api/v1/persistentvolumes")) if leaving else []
     found = []
     for node in leaving:
         running = [
@@ -80,7 +80,7 @@ def class_objections(api: ApiClient, roster: Object) -> Iterator[str]:
         name, release = storage_class["metadata"]["name"], _our_release(storage_class, roster)
         if not release or release in roster["storageReleases"] or name in roster["retire"]:
             continue
-        volumes = api.get("/api/v1/persistentvolumes")["items"]
+        volumes = list(api.items("/api/v1/persistentvolumes"))
         if claims := [_claim_of(volume) for volume in volumes if _is_of(volume, storage_class)]:
             yield (
                 f"The storage class {name} has left the file, and still has volumes: {_listing(claims)}. "

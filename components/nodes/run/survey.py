@@ -67,7 +67,7 @@ def survey(api: ApiClient, stack: Stack, grants: Grants) -> Survey:
     roster = roster_request(stack)
     try:
         version = api.get("/version")["gitVersion"]
-        nodes = api.get("/api/v1/nodes", labelSelector=ROLE_LABEL)["items"]
+        nodes = list(api.items("/api/v1/nodes", labelSelector=ROLE_LABEL))
         slots, kubevirt = api.find(SLOTS_PATH) or {}, api.find(_KUBEVIRT) or {}
         kubeadm, leaving = api.find(_KUBEADM), departures(api, nodes, roster)
         return Survey(

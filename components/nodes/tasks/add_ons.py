@@ -132,7 +132,7 @@ def _not_validated(api: ApiClient, active: Collection[str]) -> list[str]:
     validated = {_node_of(pod) for pod in pods if is_ready(pod)}
     switches = (f"nvidia.com/gpu.deploy.{name}!=false" for name in ("operands", "operator-validator"))
     selector = ",".join(("nvidia.com/gpu.workload.config=container", *switches))
-    names = (node["metadata"]["name"] for node in api.get("/api/v1/nodes", labelSelector=selector)["items"])
+    names = (node["metadata"]["name"] for node in api.items("/api/v1/nodes", labelSelector=selector))
     return [name for name in names if name in active and name not in validated]
 
 

@@ -13,7 +13,7 @@ _ATTEMPTS = 10
 
 def apply(request: Request, secrets: Request) -> None:
     api = ApiClient(secrets["kubeconfig"])
-    listed = {node["metadata"]["name"]: node for node in api.get("/api/v1/nodes")["items"]}
+    listed = {node["metadata"]["name"]: node for node in api.items("/api/v1/nodes")}
     missing = sorted(set(request) - set(listed))
     if missing:
         raise TaskFailed(

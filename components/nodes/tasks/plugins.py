@@ -40,7 +40,7 @@ def hand_over(request: Request, secrets: Request) -> None:
     """
     api, old = ApiClient(secrets["kubeconfig"]), _NVIDIA_PLUGINS[request["owner"]]
     [new] = (plugin for plugin in _NVIDIA_PLUGINS.values() if plugin is not old)
-    listed = api.get("/api/v1/nodes", labelSelector=f"{MODE_LABEL}=device-plugin")["items"]
+    listed = list(api.items("/api/v1/nodes", labelSelector=f"{MODE_LABEL}=device-plugin"))
     nodes = [node["metadata"]["name"] for node in listed if is_ready(node)]
     nodes = [node for node in nodes if _pods(api, node, new)]
     holds_within(_PATIENCE, lambda: not any(_pods(api, node, old) for node in nodes))

@@ -45,9 +45,7 @@ def try_volume(api: ApiClient, storage_class: str, image: str) -> None:
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
     # Any node will do, but not one that is cordoned or down.
-    taints = {
-        taint["key"] for node in api.get("/api/v1/nodes")["items"] for taint in node["spec"].get("taints", [])
-    }
+    taints = {taint["key"] for node in api.items("/api/v1/nodes") for taint in node["spec"].get("taints", [])}
     tolerations = [
         {"key": key, "operator": "Exists"} for key in taints if not key.startswith("node.kubernetes.io/")
     ]

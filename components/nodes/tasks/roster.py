@@ -20,7 +20,7 @@ from .drain import drain, is_silent
 
 def reconcile(request: Request, secrets: Request) -> None:
     api = ApiClient(secrets["kubeconfig"])
-    present = api.get("/api/v1/nodes", labelSelector=ROLE_LABEL)["items"]
+    present = list(api.items("/api/v1/nodes", labelSelector=ROLE_LABEL))
     removed.admit(api, request["nodes"])
     for node in present:
         if node["metadata"]["name"] in request["nodes"]:

@@ -25,15 +25,15 @@ _MOST_NAMED = 5
 def verify(request: Request, secrets: Request) -> None:
     api, promised = ApiClient(secrets["kubeconfig"]), request["nodes"]
     faulty = _await_nodes(api, promised)
-    nodes = api.get("/api/v1/nodes")["items"]
+    nodes = list(api.items("/api/v1/nodes"))
     ready = [
         node["metadata"]["name"] for node in nodes if is_ready(node) and node["metadata"]["name"] in promised
     ]
     if request["flannel"]:
         flannel.roll_out(api, ready)
     rollouts.widen_for_gpu_nodes(api, nodes, promised, request.get("ownRollouts", ()))
-    coredns.spread(api, nodes)
     warnings = add_ons.await_ready(api, request["addOns"], set(promised) - set(faulty))
+    coredns.spread(api, list(api.items("/api/v1/nodes")))  # Only now are all its pods ready.
     faulty = _await_nodes(api, promised)  # A plugin that started meanwhile may offer something else.
     remove_leftovers(api)
     lookup = request["lookup"]
@@ -51,7 +51,7 @@ def verify(request: Request, secrets: Request) -> None:
 
 def await_own_network(request: Request, secrets: Request) -> None:
     api = ApiClient(secrets["kubeconfig"])
-    if not holds_within(30, lambda: any(map(is_ready, api.get("/api/v1/nodes")["items"]))):
+    if not holds_within(30, lambda: any(map(is_ready, api.items("/api/v1/nodes")))):
         raise TaskFailed(
             "The control plane is up, and `network.cni` is none, so no pod can start yet.\n"
             "Get access with `gpucluster kubeconfig`, install your pod network, and run again."
@@ -81,7 +81,7 @@ def _await_nodes(api: ApiClient, promised: Request) -> dict[str, str]:
     """Wait for the nodes. Returns those not waited for: quarantined, deferred, or faulty before this run."""
     started, told = time.monotonic(), ""
     while True:
-        nodes = {node["metadata"]["name"]: node for node in api.get("/api/v1/nodes")["items"]}
+        nodes = {node["metadata"]["name"]: node for node in api.items("/api/v1/nodes")}
         out = sorted(name for name in promised.keys() & nodes.keys() if standing.is_quarantined(nodes[name]))
         later = {name for name in promised.keys() & nodes.keys() if deferred_on(nodes[name])}
         serving = {name: offers for name, offers in promised.items() if name not in {*out, *later}}

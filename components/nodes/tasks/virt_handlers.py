@@ -22,5 +22,5 @@ def on_silent_nodes(api: ApiClient, nodes: Sequence[Request]) -> list[Request]:
 
 def drop_from_silent_nodes(api: ApiClient) -> None:
     """VMs do not stop with their virt-handler, and a node gets a new one when it reports again."""
-    for pod in on_silent_nodes(api, api.get("/api/v1/nodes")["items"]):
+    for pod in on_silent_nodes(api, list(api.items("/api/v1/nodes"))):
         api.delete(f"{_PODS}/{pod['metadata']['name']}?gracePeriodSeconds=0")
