@@ -29,6 +29,9 @@ class _KeepsNothing(asyncssh.SFTPServer):
     def open(self, path: bytes, pflags: int, attrs: asyncssh.SFTPAttrs) -> object:
         return super().open(b"/dev/null", asyncssh.FXF_WRITE, asyncssh.SFTPAttrs())
 
+    def posix_rename(self, oldpath: bytes, newpath: bytes) -> None:
+        pass
+
     def remove(self, path: bytes) -> None:
         pass
 

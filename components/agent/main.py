@@ -46,8 +46,6 @@ _Handler = Callable[[Host, Any], object]
 def _take_secrets(host: Host, request: SecretsRequest) -> None:
     ownership.claim(host, request)
     finish_removal(host, request)
-    # The time makes the output differ from the last one, which makes Pulumi run `prepare` again too.
-    say(host, f"claimed at {time.time():.3f}")
 
 
 def _prepare(host: Host, spec: HostSpec) -> None:

@@ -22,7 +22,7 @@ from ..config.versions import BUSYBOX_IMAGE
 from . import program_lock
 from .identity.join_tokens import JoinTokens
 from .identity.pki import Identity
-from .local_commands import edit_of, edit_stamp, task
+from .local_commands import as_request, edit_of, stamp, task
 from .node import Node, Shared
 from .requests.member import Additions, wanted_labels, wanted_taints
 from .requests.queues import queues_request
@@ -64,7 +64,7 @@ class Fleet:
 
         settings = stack.model_dump(mode="json", exclude_defaults=True, exclude={"protect", "ssh", "retire"})
         edit = edit_of(settings)
-        self._edit = edit_stamp(f"{prefix}edit", edit, parent)
+        self._edit = stamp(f"{prefix}edit", as_request(edit), pulumi.ResourceOptions(parent=parent)).stdout
         self.identity = self._identity()
         text: pulumi.Output[str] = pulumi.Output.secret(self.identity.stdout)
         self._known = known = text.apply(Identity.parse)

@@ -13,7 +13,6 @@ import pulumi
 from pulumi_command import local
 
 from ..agent.shared.digest import digest
-from .preparation import as_request
 from .tasks import SECRETS_VARIABLE
 
 # The top-level package is `components` in a checkout, and `gpucluster` when installed from the wheel.
@@ -23,6 +22,11 @@ _LAUNCHER = (
     "echo No Python was found. Set PULUMI_PYTHON_CMD. >&2; exit 127"
 )
 _PROGRAM = Path(__file__).parent.parent
+
+
+def as_request(request: Mapping[str, Any]) -> str:
+    """Pulumi shows a change in JSON text key by key."""
+    return json.dumps(request, sort_keys=True, separators=(",", ":"))
 
 
 def task(
@@ -36,7 +40,7 @@ def task(
 ) -> local.Command:
     """`create` or `delete` names the task. Secrets are passed separately, so a preview can show the request.
 
-    If `edit` is the output of `edit_stamp`, the task runs again after each edit of the stack file. Without
+    If `edit` is the output of `stamp`, the task runs again after each edit of the stack file. Without
     `has_secrets`, the values are stored as plain text, as the engine encrypts each secret after each step.
     """
     text: pulumi.Output[str] = pulumi.Output.all(**secrets).apply(partial(json.dumps, sort_keys=True))
@@ -58,17 +62,17 @@ def edit_of(settings: Mapping[str, Any]) -> dict[str, str]:
     return {"settings": digest(settings), "program": digest(program)}
 
 
-def edit_stamp(name: str, edit: Mapping[str, str], parent: pulumi.Resource) -> pulumi.Output[str]:
-    """A value that is new after each edit of the stack file, even an edit that undoes the previous one.
+def stamp(name: str, edit: pulumi.Input[str], opts: pulumi.ResourceOptions) -> local.Command:
+    """A command whose output is new after each change of `edit`, even one that undoes the previous change.
 
     A command that fails or is killed keeps its old inputs in the state, so undoing the edit would not run it
-    again. This command cannot fail, and finishes before the commands that use its output start.
+    again. This command finishes before the commands that use its output start.
     """
     return local.Command(
         name,
         create='echo "$(date +%s) $$"',
-        stdin=as_request(edit),
+        stdin=edit,
         add_previous_output_in_env=False,
         logging=local.Logging.NONE,
-        opts=pulumi.ResourceOptions(parent=parent),
-    ).stdout
+        opts=opts,
+    )

@@ -10,8 +10,8 @@ from ..agent.core import leavers
 from ..config.model import inventory
 from ..config.model.stack import Stack
 from .identity.pki import Identity
-from .local_commands import task
-from .preparation import HostSecrets, Preparation, as_request
+from .local_commands import as_request, task
+from .preparation import HostSecrets, Preparation
 from .requests.copies import copy_secrets
 from .requests.member import Additions, member_spec
 from .requests.prepare import host_secrets, host_spec
@@ -57,19 +57,7 @@ class Node(pulumi.ComponentResource):
         self._shared, self._admits_others = shared, False
         if not node.parked:
             spec = host_spec(shared.stack, shared.cluster, node, additions.host_sections)
-            secrets = shared.identity.apply(
-                lambda identity: HostSecrets(
-                    authority=identity.authority,
-                    files={
-                        **identity.files_for(node.role == "control-plane"),
-                        **{
-                            f"{key}.pub": identity.ssh_key(key, node.name)[1] for key in additions.public_keys
-                        },
-                        **host_secrets(shared.stack, node),
-                        **copy_secrets(shared.stack, node, identity),
-                    },
-                )
-            )
+            secrets = shared.identity.apply(lambda known: _secrets(shared.stack, node, additions, known))
             removals, failed = shared.removals(node.name), shared.failed_turn(node.name)
             request = as_request(member_spec(shared.stack, node, additions, spec))
             self.host = Preparation(
@@ -88,3 +76,13 @@ class Node(pulumi.ComponentResource):
             last.append(self.host.withdraw([roster, self.member], self._shared.hooks.binding))
         self.register_outputs({})
         return last
+
+
+def _secrets(stack: Stack, node: inventory.Node, additions: Additions, identity: Identity) -> HostSecrets:
+    files = {
+        **identity.files_for(node.role == "control-plane"),
+        **{f"{key}.pub": identity.ssh_key(key, node.name)[1] for key in additions.public_keys},
+        **host_secrets(stack, node),
+        **copy_secrets(stack, node, identity),
+    }
+    return HostSecrets(authority=identity.authority, files=files, seal=identity.seal(files))

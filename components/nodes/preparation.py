@@ -1,20 +1,19 @@
 """The commands that take a host up to the point of joining."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 import pulumi
-from pulumi_command import remote
+from pulumi_command import local, remote
 
 from ..agent.contract import requests
 from ..agent.contract.command_line import CommandLine, stamp_of
 from ..agent.contract.host_spec import HostSpec
 from ..agent.contract.requests import NodeRequest, SecretsRequest
-from ..agent.core.host import COPY_PREFIX
 from ..agent.kubernetes.join_token import TO_JOIN
 from ..agent.shared.digest import digest
 from ..config.model.inventory import Login
+from .local_commands import as_request, stamp
 from .run.hooks import HostHooks
 from .transport import agent_archive
 
@@ -25,17 +24,19 @@ _BASTION_PATIENCE = {"dial_error_limit": 20}
 class HostSecrets(TypedDict):
     authority: str
     files: dict[str, str]
+    seal: str
+    """It is stored as plain text in place of the files, and changes whenever they do."""
 
 
 class Preparation:
-    """Registers `<name>-agent`, `<name>-secrets` and `<name>-prepare` under `parent`.
+    """Registers `<name>-claim` and `<name>-prepare` under `parent`.
 
     `removals` is how often the cluster has removed a node of this name. After each removal, the node counts
     as a new node. `member_request` is the request that `member` will send. A new `failed_turn` runs the
     commands again, to finish a change in which the node failed by itself.
 
     A command that fails keeps its old inputs in the state, so undoing the edit would not run it again.
-    Therefore each edit first runs `secrets`, which applies no settings, and each later command runs whenever
+    Therefore each edit first runs `claim`, which applies no settings, and each later command runs whenever
     the command before it has run.
     """
 
@@ -54,34 +55,15 @@ class Preparation:
         self._name, self._parent, self._member_request = name, parent, member_request
         self._connection = _connection(login)
         hooks.keys.expect(name, login)
-        # The agent is uploaded again only if its path changes, so the path is a digest of everything that can
-        # indicate a new host.
-        place = [
-            agent_archive.version(),
-            spec["node"]["address"],
-            spec["node"]["generation"],
-            login.host,
-            login.port,
-            login.user,
-        ]
-        times: pulumi.Output[int] = pulumi.Output.from_input(removals)
-        self._agent = times.apply(lambda known: f"{COPY_PREFIX}{digest([*place, known])}.pyz")
-        copy = remote.CopyToRemote(
-            f"{name}-agent",
-            connection=self._connection,
-            source=pulumi.FileAsset(agent_archive.archive_path()),
-            remote_path=self._agent,
-            opts=pulumi.ResourceOptions(parent=parent, hooks=hooks.binding),
-        )
         self._owner: NodeRequest = {"cluster": spec["cluster"], "node": spec["node"]["name"]}
-        claim = pulumi.Output.all(pulumi.Output.secret(secrets), times).apply(
-            lambda known: self._claim(*known)
-        )
-        edit = digest([spec, member_request])
-        stamp = pulumi.Output.from_input(failed_turn).apply(lambda at: digest([edit, at]) if at else edit)
-        claimed = self._command(requests.SECRETS, claim, [copy], hooks.binding, stamp)
+        request = pulumi.Output.all(secrets, removals).apply(lambda known: self._secrets_request(*known))
+        hooks.claims.expect(f"{name}-claim", login, request)
+        settings = digest([spec, member_request, _place(login)])
+        edit = pulumi.Output.all(secrets, removals, failed_turn).apply(lambda known: _edit(settings, *known))
+        opts = pulumi.ResourceOptions(parent=parent, hooks=hooks.claims.binding)
+        claim = stamp(f"{name}-claim", pulumi.Output.unsecret(edit), opts)
         self.prepared = self._command(
-            requests.PREPARE, as_request(spec), [claimed], hooks.binding, _last_run(claimed)
+            requests.PREPARE, as_request(spec), [claim], hooks.binding, _last_run(claim)
         )
 
     def member(
@@ -104,9 +86,13 @@ class Preparation:
             requests.WITHDRAW, as_request(self._owner), after, hooks, _last_run(self.prepared)
         )
 
-    def _claim(self, secrets: HostSecrets, removals: int) -> str:
-        claim: SecretsRequest = {**self._owner, **secrets, "removals": removals}
-        return as_request(claim)
+    def _secrets_request(self, secrets: HostSecrets, removals: int) -> SecretsRequest:
+        return {
+            **self._owner,
+            "authority": secrets["authority"],
+            "files": secrets["files"],
+            "removals": removals,
+        }
 
     def _command(
         self,
@@ -114,15 +100,15 @@ class Preparation:
         request: pulumi.Input[str],
         after: pulumi.Input[Sequence[pulumi.Resource]],
         hooks: pulumi.ResourceHookBinding,
-        stamp: pulumi.Input[str],
+        last_run: pulumi.Input[str],
         joins: pulumi.Input[bool] = False,
     ) -> remote.Command:
         """The command has no `delete` or `triggers`, so no edit can reset a host or wait for a dead one."""
         return remote.Command(
             f"{self._name}-{action}",
             connection=self._connection,
-            create=pulumi.Output.all(self._agent, action, stamp, joins).apply(
-                lambda parts: str(CommandLine(*parts))
+            create=pulumi.Output.all(last_run, joins).apply(
+                lambda known: str(CommandLine(agent_archive.name_on_hosts(), action, *known))
             ),
             stdin=request,
             # A stock sshd accepts no variables.
@@ -131,13 +117,22 @@ class Preparation:
         )
 
 
-def _last_run(command: remote.Command) -> pulumi.Output[str]:
+def _last_run(command: local.Command | remote.Command) -> pulumi.Output[str]:
     return pulumi.Output.unsecret(command.stdout.apply(stamp_of))
 
 
-def as_request(spec: Mapping[str, Any]) -> str:
-    """Pulumi shows a change in JSON text key by key."""
-    return json.dumps(spec, sort_keys=True)
+def _edit(settings: str, secrets: HostSecrets, removals: int, failed_turn: str) -> str:
+    """All that calls for a new claim. `plan` reads from it whether a secret changes."""
+    history = {"removals": removals, "failedTurn": failed_turn}
+    return as_request(
+        {"agent": agent_archive.version(), "settings": settings, "secrets": secrets["seal"]}
+        | {key: value for key, value in history.items() if value}
+    )
+
+
+def _place(login: Login) -> list[object]:
+    """What can indicate another host, or another home folder."""
+    return [login.host, login.port, login.user, login.host_key]
 
 
 def _connection(login: Login) -> Any:

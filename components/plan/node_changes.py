@@ -31,8 +31,8 @@ def add_nodes(plan: Plan, stack: Stack, commands: Mapping[str, Step], before: Ma
             plan.nodes.append(_arrival(node, prepare, bool(before.get(node.name, {}).get("parked"))))
         elif prepare and member:
             plan.refused += _refusals(node, *prepare.requests)
-            secrets = commands.get(f"{node.name}-secrets")
-            if item := _edit(node, prepare, member, secrets, *(side.get(node.name) for side in labels)):
+            claim = commands.get(f"{node.name}-claim")
+            if item := _edit(node, prepare, member, claim, *(side.get(node.name) for side in labels)):
                 plan.nodes.append(item)
             elif {prepare.operation, member.operation} != {"same"}:
                 plan.checked.append(node.name)
@@ -105,17 +105,17 @@ def _is_unfinished(prepare: Step, member: Step) -> bool:
     return followed != stamp_of(prepare.old["outputs"].get("stdout"))
 
 
-def _secret_files(spec: HostSpec, secrets: Step | None, details: list[str]) -> set[str]:
+def _secret_files(spec: HostSpec, claim: Step | None, details: list[str]) -> set[str]:
     """A preview shows that one of a host's secrets changes, but not which."""
     files = host_settings.secret_files(spec.get("host", {}))
-    if not (files and secrets and "stdin" in secrets.changed_inputs):
+    if not (files and claim and len({side.get("secrets") for side in claim.requests}) > 1):
         return set()
     details.append(f"one of its secrets changes, which may be the file {' or '.join(files)}")
     return {RESTART} if any(files.values()) else set()
 
 
 def _edit(
-    node: Node, prepare: Step, member: Step, secrets: Step | None, old_labels: Any, new_labels: Any
+    node: Node, prepare: Step, member: Step, claim: Step | None, old_labels: Any, new_labels: Any
 ) -> Item | None:
     old: HostSpec = prepare.requests[0]
     new: HostSpec = prepare.requests[1]
@@ -126,7 +126,7 @@ def _edit(
     elif old["node"]["held"] and not node.pool.hold:
         action, effects = "catches up with the changes that waited during its hold", set(EFFECTS)
     details += host_settings.lines(old.get("host", {}), new.get("host", {}))
-    effects |= _secret_files(new, secrets, details)
+    effects |= _secret_files(new, claim, details)
     if _is_unfinished(prepare, member):
         # Even in a pool that is on hold.
         action, effects = "finishes what an earlier run began", set(EFFECTS)

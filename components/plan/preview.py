@@ -23,8 +23,6 @@ class Step:
     operation: str
     old: Mapping[str, Any]
     new: Mapping[str, Any]
-    changed_inputs: tuple[str, ...] = ()
-    """Also those that are secret, whose values a preview hides."""
 
     @property
     def inputs(self) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
@@ -47,8 +45,7 @@ def steps_of(preview: Mapping[str, Any]) -> list[Step]:
         if operation := _OPERATIONS.get(step["op"]):
             _, _, types, name = step["urn"].split("::", 3)
             old, new = step.get("oldState") or {}, step.get("newState") or {}
-            changed = tuple(step.get("diffReasons") or ())
-            steps.setdefault(step["urn"], Step(name, types.rpartition("$")[2], operation, old, new, changed))
+            steps.setdefault(step["urn"], Step(name, types.rpartition("$")[2], operation, old, new))
     return list(steps.values())
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import cast
 
 from components.agent.contract.host_spec import HostSpec, by_name
+from components.agent.shared.digest import digest
 from components.assembly.node_additions import additions_to
 from components.config.model.stack import Stack
 from components.nodes.preparation import HostSecrets, Preparation
@@ -24,7 +25,8 @@ def main() -> None:
     spec = cast(
         HostSpec, {key: part for key, part in {**wanted, **wanted_too}.items() if key not in left_out}
     )
-    secrets: HostSecrets = {"authority": "none", "files": json.loads(Path("files.json").read_text())}
+    files = json.loads(Path("files.json").read_text())
+    secrets = HostSecrets(authority="none", files=files, seal=digest(files))
     Preparation(node.name, node.login, spec, secrets, HostHooks("", REBOOT_SECONDS))
 
 

@@ -12,15 +12,15 @@ pytestmark = [*STORY, pytest.mark.long]
 NAMES = [f"host-{number:02}" for number in range(50)]
 PROGRAM = """
 from components import program
-from components.nodes.hooks import HostHooks
-from components.nodes.host_spec import host_spec
 from components.nodes.preparation import Preparation
+from components.nodes.requests.prepare import host_spec
+from components.nodes.run.hooks import HostHooks
 
 stack, hooks = program.stack_from_config(), HostHooks("", 60)
 for node in stack.nodes:
     whole = host_spec(stack, "lab", node, {})
     spec = {key: whole[key] for key in ("cluster", "node", "swap")}
-    Preparation(node.name, node.login, spec, {"authority": "none", "files": {}}, hooks)
+    Preparation(node.name, node.login, spec, {"authority": "none", "files": {}, "seal": ""}, hooks)
 """
 
 

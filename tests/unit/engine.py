@@ -4,6 +4,7 @@ import asyncio
 import json
 from datetime import datetime, timezone
 from pathlib import Path
+from unittest.mock import patch
 
 import pulumi
 import yaml
@@ -11,6 +12,7 @@ import yaml
 from components.cluster import GpuCluster
 from components.config.loading.load import load_settings
 from components.nodes.identity.pki import Identity
+from components.nodes.run.claims import Claims
 
 from ..manifests import SOURCES
 
@@ -22,6 +24,7 @@ IDENTITY = json.dumps(Identity.generate(datetime.now(timezone.utc)).files)
 class Engine(pulumi.runtime.Mocks):
     def __init__(self):
         self.inputs, self.options, self.types = {}, {}, {}
+        self.claims = {}  # What the hook before each `claim` command would send to its host.
 
     def new_resource(self, args):
         self.inputs[args.name, args.typ] = args.inputs
@@ -69,5 +72,9 @@ def run(settings, name="cluster"):
         options = pulumi.ResourceOptions(transformations=[engine.see])
         engine.outputs = GpuCluster(name, load_settings(settings).stack, options).outputs
 
-    program()
+    def expect(_, command, __, request):
+        request.apply(lambda known: engine.claims.update({command: known}))
+
+    with patch.object(Claims, "expect", expect):
+        program()
     return engine

@@ -36,7 +36,7 @@ def test_control_planes_join_in_series_and_nothing_in_the_cluster_waits_for_a_wo
 
     assert {"cp-1-member", "cp-2-member"} <= engine.waits_for("cp-3-member")
     assert "cp-3-member" in engine.waits_for("h100-01-member")
-    assert engine.waits_for("h100-01-prepare") == {"h100-01-agent", "h100-01-secrets"}
+    assert engine.waits_for("h100-01-prepare") == {"h100-01-claim"}
     waiting = {name for name in engine.options if "h100-01-member" in engine.waits_for(name)}
     assert waiting == {"labels", "verify"}
 
@@ -52,7 +52,7 @@ def test_a_new_worker_changes_only_the_lists_that_name_it():
 
     changed = {key[0] for key in before if plain(before[key]) != plain(after[key])}
     assert changed == {"edit", "roster", "labels", "teardown", "verify", "hami-node-config"}
-    assert len(after) - len(before) == 6
+    assert len(after) - len(before) == 5
 
 
 def test_a_new_release_counts_as_an_edit_so_that_its_add_ons_are_checked(tmp_path, monkeypatch):
@@ -72,7 +72,7 @@ def test_no_remote_command_can_reset_a_host_by_being_replaced():
         if kind.endswith("remote:Command")
     ]
 
-    assert len(commands) == 12
+    assert len(commands) == 8
     assert not any({"delete", "triggers", "environment"} & set(inputs) for inputs in commands)
 
 

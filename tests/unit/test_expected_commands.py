@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from pulumi.runtime.rpc import is_rpc_secret, unwrap_rpc_secret
+from pulumi.runtime.rpc import unwrap_rpc_secret
 
 from components.nodes.tasks import SECRETS_VARIABLE
 
@@ -13,6 +13,7 @@ from .engine import NAMES, example, run
 from .pinned import assert_yaml
 
 EXPECTED = Path(__file__).with_name("expected")
+DIGESTS = ("program", "agent", "secrets")
 pytestmark = pytest.mark.usefixtures("offline")
 
 
@@ -20,13 +21,11 @@ def secret_names(value):
     """The keys of a secret request. Its values are made anew for each cluster."""
     if not isinstance(value, dict):
         return "[secret]"
-    return {key: secret_names(item) for key, item in value.items()}
+    return {key: secret_names(item) for key, item in sorted(value.items())}
 
 
 def request_of(text):
-    if is_rpc_secret(text):
-        return secret_names(json.loads(unwrap_rpc_secret(text)))
-    return {key: value for key, value in json.loads(text).items() if key != "program"}
+    return {key: "..." if key in DIGESTS else value for key, value in json.loads(text).items()}
 
 
 class Sections:
@@ -68,6 +67,9 @@ def commands_of(engine, kind):
 @pytest.mark.parametrize("name", NAMES)
 def test_an_example_sends_its_hosts_and_local_commands_the_expected_requests(name):
     engine = run(example(name))
+    claims = {command: {"request": secret_names(request)} for command, request in engine.claims.items()}
 
-    assert_yaml(EXPECTED / f"{name}.hosts.yaml", commands_of(engine, "remote"))
+    assert_yaml(
+        EXPECTED / f"{name}.hosts.yaml", dict(sorted((commands_of(engine, "remote") | claims).items()))
+    )
     assert_yaml(EXPECTED / f"{name}.local.yaml", commands_of(engine, "local"))

@@ -73,13 +73,14 @@ class JoinTokens:
             await in_own_thread(api.delete, _path(node))
 
     def _arm(self, api: ApiClient, node: str, token: str, patience: float) -> Exception | None:
-        from ..transport import ssh  # Imported late, as SSH is slow to import and only a join needs it.
+        # Imported late, as SSH is slow to import and only a join needs it.
+        from ..transport import delivery, ssh
 
         request = requests.TokenRequest(cluster=self._cluster, node=node, token=token)
         deadline = time.monotonic() + patience
         while True:
             try:
-                answer = asyncio.run(ssh.run_agent(self._logins[node], requests.JOIN_TOKEN, request))
+                answer = asyncio.run(delivery.deliver_once(self._logins[node], requests.JOIN_TOKEN, request))
                 if json.loads(answer.splitlines()[-1]):
                     api.delete(_path(node))
                     api.post(_SECRETS, token_secret(token, node, datetime.now(timezone.utc)))

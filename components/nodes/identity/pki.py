@@ -137,6 +137,10 @@ class Identity:
         )
         return _key_pem(key), public.decode()
 
+    def seal(self, files: Mapping[str, str]) -> str:
+        """A digest that changes with these secrets, and gives no way to test a guess without the CA's key."""
+        return self._derive(f"seal {json.dumps(files, sort_keys=True)}").hex()[:16]
+
     def _derive_key(self, purpose: str) -> ec.EllipticCurvePrivateKey:
         return ec.derive_private_key(int.from_bytes(self._derive(purpose)[:31], "big"), ec.SECP256R1())
 

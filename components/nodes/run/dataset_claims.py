@@ -10,7 +10,7 @@ from ...kube.client import ApiClient
 
 def claim_objections(api: ApiClient, stack: Stack) -> Iterator[str]:
     wanted = {(grant.team, grant.name): grant.volume for grant in grants(stack)}
-    volumes = api.get("/api/v1/persistentvolumes", labelSelector=DATASET_LABEL)["items"]
+    volumes = list(api.items("/api/v1/persistentvolumes", labelSelector=DATASET_LABEL))
     claims = [(volume["spec"]["claimRef"], volume["metadata"]["name"]) for volume in volumes]
     present = {(claim["namespace"], claim["name"]): volume for claim, volume in claims}
     for (team, name), volume in present.items():

@@ -13,6 +13,7 @@ from ...agent.core.report import WARNING_PREFIX
 from ..identity.join_tokens import JoinTokens
 from ..transport import retry
 from ..transport.key_watch import KeyWatch
+from .claims import Claims
 from .heartbeat import Heartbeat
 
 # The engine stops retrying after 100 failures.
@@ -34,6 +35,7 @@ class HostHooks:
             after_create=[self._warnings], after_update=[self._warnings]
         )
         self.keys = KeyWatch()
+        self.claims = Claims(prefix, self.keys)
         self._key_check = pulumi.ResourceHook(f"{prefix}check-host-key", self._check_key)
         self.binding = pulumi.ResourceHookBinding(
             before_create=[self._key_check],
@@ -87,7 +89,7 @@ class HostHooks:
             pulumi.log.warn(f"{args.name}: {mismatch}")
             return False
         if not retry.can_heal(args.errors):
-            await self._explain(args)
+            _explain(args)
             return False
         if retry.began_reboot(args.errors[0]):
             self._first_failure[args.urn] = time.monotonic()
@@ -104,23 +106,6 @@ class HostHooks:
         await asyncio.sleep(4 if len(args.errors) <= _QUICK_ATTEMPTS else max(4, slow))
         return True
 
-    async def _explain(self, args: pulumi.ErrorHookArgs) -> None:
-        error = args.errors[0]
-        if cause := retry.agents_words(args.name, error):
-            pulumi.log.error(cause)
-        elif advice := retry.hint(error):
-            pulumi.log.error(f"{args.name}: {advice}")
-        upload, login = (args.new_inputs or {}).get("remotePath"), self.keys.login_of(args.name)
-        if not (upload and login):
-            return
-        from ..transport import rescue  # Slow to import, and a preview never gets here.
-
-        if retry.could_not_copy(error):
-            await rescue.remove_upload(login, str(upload))
-        # Output from a login script breaks SFTP with many different errors, so test for such output.
-        elif not retry.hint(error) and await rescue.has_noisy_shell(login):
-            pulumi.log.error(f"{args.name}: {retry.NOISY_SHELL}")
-
     async def _await_reboot(self, args: pulumi.ErrorHookArgs) -> bool:
         """Says whether the host is back in time."""
         if not (login := self.keys.login_of(args.name)):
@@ -131,6 +116,13 @@ class HostHooks:
         pulumi.log.info(f"{news}. Once it is back, Pulumi reports a retry, which is expected.")
         await await_reboot(login, self._reboot_timeout)
         return time.monotonic() - self._first_failure[args.urn] < self._reboot_timeout
+
+
+def _explain(args: pulumi.ErrorHookArgs) -> None:
+    if cause := retry.agents_words(args.name, args.errors[0]):
+        pulumi.log.error(cause)
+    elif advice := retry.hint(args.errors[0]):
+        pulumi.log.error(f"{args.name}: {advice}")
 
 
 async def _show_warnings(args: pulumi.ResourceHookArgs) -> None:

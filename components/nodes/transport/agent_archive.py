@@ -2,10 +2,11 @@
 
 import hashlib
 import io
-import os
 import zipfile
 from functools import cache
 from pathlib import Path
+
+from ...agent.core.host import COPY_PREFIX
 
 _SOURCE = Path(__file__).parents[2] / "agent"
 
@@ -31,12 +32,6 @@ def version() -> str:
     return hashlib.sha256(archive()).hexdigest()[:12]
 
 
-def archive_path() -> str:
-    """A file that contains the archive. The path is relative, because it is stored in the Pulumi state."""
-    path = Path(".gpucluster", f"agent-{version()}.pyz")
-    if not path.exists():
-        path.parent.mkdir(exist_ok=True)
-        draft = path.with_suffix(f".{os.getpid()}")
-        draft.write_bytes(archive())
-        draft.replace(path)
-    return path.as_posix()
+def name_on_hosts() -> str:
+    """Its file in the SSH user's home folder."""
+    return f"{COPY_PREFIX}{version()}.pyz"

@@ -28,11 +28,13 @@ class KeyWatch:
 
     async def before(self, command: str) -> str | None:
         """Check the key before a host's first command, so that a run that changes nothing uses no SSH."""
-        host = command.rpartition("-")[0]
-        if host in self._looked_at:
+        if command.rpartition("-")[0] in self._looked_at:
             return None
-        self._looked_at.add(host)
+        self.note_as_seen(command)
         return await self.mismatch(command)
+
+    def note_as_seen(self, command: str) -> None:
+        self._looked_at.add(command.rpartition("-")[0])
 
     async def mismatch(self, command: str) -> str | None:
         """Every other failure is left to the provider, which knows when to try again."""

@@ -1,7 +1,6 @@
 """What the program does on a host by itself, after one of the provider's commands has failed there."""
 
 import asyncio
-import shlex
 import time
 from contextlib import suppress
 
@@ -20,14 +19,6 @@ async def await_reboot(login: Login, seconds: float) -> None:
         await asyncio.sleep(_PAUSE)
         if await _boot_id(login) not in (None, before):
             return
-
-
-async def remove_upload(login: Login, path: str) -> None:
-    await _output_of(login, f"rm -f -- {shlex.quote(path)}")
-
-
-async def has_noisy_shell(login: Login) -> bool:
-    return bool(await _output_of(login, "true"))
 
 
 async def _boot_id(login: Login) -> str | None:

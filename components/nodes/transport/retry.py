@@ -9,20 +9,11 @@ _REBOOTING = f"Process exited with status {REBOOTING}:"
 _CUT = re.compile(r"wait: remote command exited without|Process exited with status \d+ from signal|EOF\b")
 _AGENT_REFUSED = re.compile(r"Process exited with status [12]:")
 _MOST_CUTS = 5
-NOISY_SHELL = (
-    "The SSH user's shell prints something at each login, which breaks the copying of files. Put "
-    "`case $- in *i*) ;; *) return ;; esac` at the top of its ~/.bashrc."
-)
-FULL_HOME = (
-    "The SSH user's home folder is full or cannot be written. Make room there (`df -h ~`), and run again."
-)
-_COPY_FAILED = re.compile(r"SSH_FX_FAILURE|: Failure\b|failed to (copy|create).*permission denied")
+NO_ANSWER = "To go on without the host, park it."
 _HINTS = {
-    "Max packet size exceeded": NOISY_SHELL,
-    "packet too long": NOISY_SHELL,
     "unable to authenticate": "Check `ssh.user`. Load the key with `ssh-add`, or set `ssh.privateKey`.",
     "host key mismatch": "The host showed a key that is not its pinned one. `gpucluster trust` shows both.",
-    "failed attempts": "SSH does not answer. Check the address and port; to go on without the host, park it.",
+    "failed attempts": f"SSH does not answer. Check the address and port. {NO_ANSWER}",
     "can't open file": "The agent is gone. If the host was reinstalled, raise the node's `generation`.",
     "python3: command not found": "Install python3 on the host.",
     "python3: not found": "Install python3 on the host.",
@@ -53,10 +44,6 @@ def began_reboot(error: str) -> bool:
     return error.startswith(_REBOOTING) and ": rebooting: " in error
 
 
-def could_not_copy(error: str) -> bool:
-    return not error.startswith("Process exited") and bool(_COPY_FAILED.search(error))
-
-
 def agents_words(command: str, error: str) -> str | None:
     """The agent's message. It starts with the node's name, after the command line and all progress."""
     lines, host = error.strip().splitlines(), command.rpartition("-")[0]
@@ -75,6 +62,4 @@ def _is_called(host: str, node: str) -> bool:
 
 
 def hint(error: str) -> str | None:
-    if could_not_copy(error):
-        return FULL_HOME
     return next((advice for symptom, advice in _HINTS.items() if symptom in error), None)

@@ -4,8 +4,8 @@ import asyncio
 import errno
 import json
 import secrets
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from typing import Any
 from zipfile import ZIP_DEFLATED
 
@@ -15,7 +15,6 @@ from ...agent.contract.requests import Action, RequestT
 from ...config.model.inventory import Login
 from ...config.model.keys import HOST_KEY_TYPES, HOW_TO_CHECK, fingerprint
 from . import agent_archive
-from .retry import FULL_HOME, NOISY_SHELL
 
 CONNECT_SECONDS = 15
 _NO_WAY = {
@@ -23,6 +22,13 @@ _NO_WAY = {
     errno.ENETUNREACH: "this machine has no route to that address. Check it, and the VPN or `ssh.bastion`",
     errno.ECONNREFUSED: "the host refuses that port. Check `ssh.port`, and that sshd runs",
 }
+_NOISY_SHELL = (
+    "The SSH user's shell prints something at each login, which breaks the copying of files. Put "
+    "`case $- in *i*) ;; *) return ;; esac` at the top of its ~/.bashrc."
+)
+_FULL_HOME = (
+    "The SSH user's home folder is full or cannot be written. Make room there (`df -h ~`), and run again."
+)
 
 
 class Unreachable(Exception):
@@ -161,8 +167,8 @@ async def run_agent_over(
 ) -> str:
     """Run one action of this release's agent, and leave no copy of it behind."""
     upload = f".gpucluster-once-{secrets.token_hex(6)}.pyz"
-    try:
-        async with await _start_sftp(connection, host) as sftp:
+    with explaining_failures(host):
+        async with await start_sftp(connection, host) as sftp:
             try:
                 async with sftp.open(upload, "wb") as file:
                     await file.write(agent_archive.archive(ZIP_DEFLATED))
@@ -170,20 +176,31 @@ async def run_agent_over(
             finally:
                 with suppress(asyncssh.SFTPNoSuchFile):
                     await sftp.remove(upload)
+    return output_of(result, host)
+
+
+@contextmanager
+def explaining_failures(host: str, cut: type[Unreachable] = Unreachable) -> Iterator[None]:
+    """For an upload and a command. A lost connection raises `cut`."""
+    try:
+        yield
     except (asyncssh.SFTPFailure, asyncssh.SFTPPermissionDenied):
-        raise AgentRefused(f"the agent could not be copied to {host}. {FULL_HOME}") from None
+        raise AgentRefused(f"the agent could not be copied to {host}. {_FULL_HOME}") from None
     except (OSError, asyncssh.Error) as error:
-        raise Unreachable(f"SSH to {host} failed midway: {error}") from None
+        raise cut(f"SSH to {host} failed midway: {error}") from None
+
+
+def output_of(result: asyncssh.SSHCompletedProcess, host: str) -> str:
     if result.exit_status != 0:
         raise AgentRefused(str(result.stderr).strip() or f"the agent on {host} ended without a word")
     return str(result.stdout)
 
 
-async def _start_sftp(connection: asyncssh.SSHClientConnection, host: str) -> asyncssh.SFTPClient:
+async def start_sftp(connection: asyncssh.SSHClientConnection, host: str) -> asyncssh.SFTPClient:
     """SFTP mistakes the output of a login script for the start of a huge packet."""
     try:
         return await asyncio.wait_for(connection.start_sftp_client(), CONNECT_SECONDS)
     except (asyncio.TimeoutError, asyncssh.Error):
         if noise := (await connection.run("true", encoding=None)).stdout:
-            raise AgentRefused(f"{host} printed {noise[:60]!r} at the login. {NOISY_SHELL}") from None
+            raise AgentRefused(f"{host} printed {noise[:60]!r} at the login. {_NOISY_SHELL}") from None
         raise AgentRefused(f"{host} offers no SFTP. Turn on `Subsystem sftp` in its sshd_config.") from None

@@ -1,3 +1,9 @@
+cp-1-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: f7215075d8a7f429
 cp-1-leave:
   delete: leave
   interpreter:
@@ -21,7 +27,14 @@ cp-1-leave:
 edit:
   create: echo "$(date +%s) $$"
   request:
+    program: '...'
     settings: 4e9977222c2b858c
+h100-01-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: 196939fb02a446dd
 h100-01-leave:
   delete: leave
   interpreter: as in cp-1-leave

@@ -1,3 +1,21 @@
+cp-1-claim:
+  request:
+    cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
+    files:
+      encryption.key: '[secret]'
+      ca.crt: '[secret]'
+      ca.key: '[secret]'
+      front-proxy-ca.crt: '[secret]'
+      front-proxy-ca.key: '[secret]'
+      etcd-ca.crt: '[secret]'
+      etcd-ca.key: '[secret]'
+      sa.key: '[secret]'
+      sa.pub: '[secret]'
+      not-before: '[secret]'
+      copies.key: '[secret]'
+    removals: '[secret]'
 cp-1-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -136,24 +154,15 @@ cp-1-prepare:
       keep: 12
     swap: {}
     unattended: {}
-cp-1-secrets:
-  create: python3 AGENT secrets e3760297fe50e7df
+h100-01-claim:
   request:
-    authority: '[secret]'
     cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
     files:
       ca.crt: '[secret]'
-      ca.key: '[secret]'
-      copies.key: '[secret]'
-      encryption.key: '[secret]'
-      etcd-ca.crt: '[secret]'
-      etcd-ca.key: '[secret]'
-      front-proxy-ca.crt: '[secret]'
-      front-proxy-ca.key: '[secret]'
       not-before: '[secret]'
-      sa.key: '[secret]'
-      sa.pub: '[secret]'
-    node: '[secret]'
+      copies.pub: '[secret]'
     removals: '[secret]'
 h100-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -299,16 +308,15 @@ h100-01-prepare:
     site: as in cp-1-prepare
     swap: {}
     unattended: {}
-h100-01-secrets:
-  create: python3 AGENT secrets 7b7daed19db6bba8
+l40s-01-claim:
   request:
-    authority: '[secret]'
     cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
     files:
       ca.crt: '[secret]'
-      copies.pub: '[secret]'
       not-before: '[secret]'
-    node: '[secret]'
+      copies.pub: '[secret]'
     removals: '[secret]'
 l40s-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -413,13 +421,15 @@ l40s-01-prepare:
     site: as in cp-1-prepare
     swap: {}
     unattended: {}
-l40s-01-secrets:
-  create: python3 AGENT secrets dada66ea99c795dc
+l40s-02-claim:
   request:
-    authority: '[secret]'
     cluster: '[secret]'
-    files: as in h100-01-secrets
     node: '[secret]'
+    authority: '[secret]'
+    files:
+      ca.crt: '[secret]'
+      not-before: '[secret]'
+      copies.pub: '[secret]'
     removals: '[secret]'
 l40s-02-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -489,11 +499,3 @@ l40s-02-prepare:
     site: as in cp-1-prepare
     swap: {}
     unattended: {}
-l40s-02-secrets:
-  create: python3 AGENT secrets 71aa08b10baaa388
-  request:
-    authority: '[secret]'
-    cluster: '[secret]'
-    files: as in h100-01-secrets
-    node: '[secret]'
-    removals: '[secret]'

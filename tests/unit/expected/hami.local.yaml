@@ -1,3 +1,9 @@
+cp-1-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: 22e269ef15c023c7
 cp-1-leave:
   delete: leave
   interpreter:
@@ -21,7 +27,14 @@ cp-1-leave:
 edit:
   create: echo "$(date +%s) $$"
   request:
+    program: '...'
     settings: 2823a2d6af298a02
+h100-01-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: 68c84da61f2ac5c4
 h100-01-leave:
   delete: leave
   interpreter: as in cp-1-leave
@@ -45,6 +58,12 @@ identity:
     cluster: stack
     hosts: as in cp-1-leave
     parked: []
+l40s-01-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: 29a46fce43425ca4
 l40s-01-leave:
   delete: leave
   interpreter: as in cp-1-leave
@@ -59,6 +78,12 @@ l40s-01-leave:
         hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
+l40s-02-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: 673bfb5a48f7696f
 l40s-02-leave:
   delete: leave
   interpreter: as in cp-1-leave

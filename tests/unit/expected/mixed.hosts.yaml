@@ -1,3 +1,21 @@
+cp-1-claim:
+  request:
+    cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
+    files:
+      encryption.key: '[secret]'
+      ca.crt: '[secret]'
+      ca.key: '[secret]'
+      front-proxy-ca.crt: '[secret]'
+      front-proxy-ca.key: '[secret]'
+      etcd-ca.crt: '[secret]'
+      etcd-ca.key: '[secret]'
+      sa.key: '[secret]'
+      sa.pub: '[secret]'
+      not-before: '[secret]'
+      copies.key: '[secret]'
+    removals: '[secret]'
 cp-1-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -139,24 +157,15 @@ cp-1-prepare:
       keep: 12
     swap: {}
     unattended: {}
-cp-1-secrets:
-  create: python3 AGENT secrets 8d346728c7759791
+h100-01-claim:
   request:
-    authority: '[secret]'
     cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
     files:
       ca.crt: '[secret]'
-      ca.key: '[secret]'
-      copies.key: '[secret]'
-      encryption.key: '[secret]'
-      etcd-ca.crt: '[secret]'
-      etcd-ca.key: '[secret]'
-      front-proxy-ca.crt: '[secret]'
-      front-proxy-ca.key: '[secret]'
       not-before: '[secret]'
-      sa.key: '[secret]'
-      sa.pub: '[secret]'
-    node: '[secret]'
+      copies.pub: '[secret]'
     removals: '[secret]'
 h100-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -253,16 +262,15 @@ h100-01-prepare:
     vmHost:
       needDeviceFiles:
       - mellanox.com/cx7_ib_pf
-h100-01-secrets:
-  create: python3 AGENT secrets c129c806dc50c817
+h100-02-claim:
   request:
-    authority: '[secret]'
     cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
     files:
       ca.crt: '[secret]'
-      copies.pub: '[secret]'
       not-before: '[secret]'
-    node: '[secret]'
+      copies.pub: '[secret]'
     removals: '[secret]'
 h100-02-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -324,13 +332,15 @@ h100-02-prepare:
     vmHost:
       needDeviceFiles:
       - mellanox.com/cx7_ib_pf
-h100-02-secrets:
-  create: python3 AGENT secrets 3aa99588ad8dec9f
+l40s-01-claim:
   request:
-    authority: '[secret]'
     cluster: '[secret]'
-    files: as in h100-01-secrets
     node: '[secret]'
+    authority: '[secret]'
+    files:
+      ca.crt: '[secret]'
+      not-before: '[secret]'
+      copies.pub: '[secret]'
     removals: '[secret]'
 l40s-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -472,11 +482,3 @@ l40s-01-prepare:
     site: as in cp-1-prepare
     swap: {}
     unattended: {}
-l40s-01-secrets:
-  create: python3 AGENT secrets 6c8fc777801cd0a1
-  request:
-    authority: '[secret]'
-    cluster: '[secret]'
-    files: as in h100-01-secrets
-    node: '[secret]'
-    removals: '[secret]'

@@ -1,3 +1,9 @@
+cp-1-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: e61494d1c0719edd
 cp-1-leave:
   delete: leave
   interpreter:
@@ -21,7 +27,14 @@ cp-1-leave:
 edit:
   create: echo "$(date +%s) $$"
   request:
+    program: '...'
     settings: f4fe17534a449093
+h100-01-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: b5329471d527c2a7
 h100-01-leave:
   delete: leave
   interpreter: as in cp-1-leave
@@ -36,6 +49,12 @@ h100-01-leave:
         hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
+h100-02-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: 554a79fc7c9eaf3c
 h100-02-leave:
   delete: leave
   interpreter: as in cp-1-leave
@@ -59,6 +78,12 @@ identity:
     cluster: stack
     hosts: as in cp-1-leave
     parked: []
+l40s-01-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: f17097e1dea8f40e
 l40s-01-leave:
   delete: leave
   interpreter: as in cp-1-leave

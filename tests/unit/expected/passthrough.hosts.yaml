@@ -1,3 +1,21 @@
+cp-1-claim:
+  request:
+    cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
+    files:
+      encryption.key: '[secret]'
+      ca.crt: '[secret]'
+      ca.key: '[secret]'
+      front-proxy-ca.crt: '[secret]'
+      front-proxy-ca.key: '[secret]'
+      etcd-ca.crt: '[secret]'
+      etcd-ca.key: '[secret]'
+      sa.key: '[secret]'
+      sa.pub: '[secret]'
+      not-before: '[secret]'
+      copies.key: '[secret]'
+    removals: '[secret]'
 cp-1-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -144,24 +162,23 @@ cp-1-prepare:
       keep: 12
     swap: {}
     unattended: {}
-cp-1-secrets:
-  create: python3 AGENT secrets 873d60f4ac9d1982
+cp-2-claim:
   request:
-    authority: '[secret]'
     cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
     files:
+      encryption.key: '[secret]'
       ca.crt: '[secret]'
       ca.key: '[secret]'
-      copies.key: '[secret]'
-      encryption.key: '[secret]'
-      etcd-ca.crt: '[secret]'
-      etcd-ca.key: '[secret]'
       front-proxy-ca.crt: '[secret]'
       front-proxy-ca.key: '[secret]'
-      not-before: '[secret]'
+      etcd-ca.crt: '[secret]'
+      etcd-ca.key: '[secret]'
       sa.key: '[secret]'
       sa.pub: '[secret]'
-    node: '[secret]'
+      not-before: '[secret]'
+      copies.key: '[secret]'
     removals: '[secret]'
 cp-2-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -238,13 +255,23 @@ cp-2-prepare:
     snapshots: as in cp-1-prepare
     swap: {}
     unattended: {}
-cp-2-secrets:
-  create: python3 AGENT secrets 402390036f1d509c
+cp-3-claim:
   request:
-    authority: '[secret]'
     cluster: '[secret]'
-    files: as in cp-1-secrets
     node: '[secret]'
+    authority: '[secret]'
+    files:
+      encryption.key: '[secret]'
+      ca.crt: '[secret]'
+      ca.key: '[secret]'
+      front-proxy-ca.crt: '[secret]'
+      front-proxy-ca.key: '[secret]'
+      etcd-ca.crt: '[secret]'
+      etcd-ca.key: '[secret]'
+      sa.key: '[secret]'
+      sa.pub: '[secret]'
+      not-before: '[secret]'
+      copies.key: '[secret]'
     removals: '[secret]'
 cp-3-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -321,13 +348,15 @@ cp-3-prepare:
     snapshots: as in cp-1-prepare
     swap: {}
     unattended: {}
-cp-3-secrets:
-  create: python3 AGENT secrets 098178bd44dc488c
+h100-01-claim:
   request:
-    authority: '[secret]'
     cluster: '[secret]'
-    files: as in cp-1-secrets
     node: '[secret]'
+    authority: '[secret]'
+    files:
+      ca.crt: '[secret]'
+      not-before: '[secret]'
+      copies.pub: '[secret]'
     removals: '[secret]'
 h100-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -416,16 +445,15 @@ h100-01-prepare:
     vmHost:
       needDeviceFiles:
       - mellanox.com/cx7_ib_pf
-h100-01-secrets:
-  create: python3 AGENT secrets 4b55ce4914343722
+h100-02-claim:
   request:
-    authority: '[secret]'
     cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
     files:
       ca.crt: '[secret]'
-      copies.pub: '[secret]'
       not-before: '[secret]'
-    node: '[secret]'
+      copies.pub: '[secret]'
     removals: '[secret]'
 h100-02-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -486,11 +514,3 @@ h100-02-prepare:
     vmHost:
       needDeviceFiles:
       - mellanox.com/cx7_ib_pf
-h100-02-secrets:
-  create: python3 AGENT secrets 7bd8732631c14877
-  request:
-    authority: '[secret]'
-    cluster: '[secret]'
-    files: as in h100-01-secrets
-    node: '[secret]'
-    removals: '[secret]'

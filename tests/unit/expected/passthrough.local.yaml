@@ -1,3 +1,9 @@
+cp-1-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: 896235a3274f966b
 cp-1-leave:
   delete: leave
   interpreter:
@@ -18,6 +24,12 @@ cp-1-leave:
         hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
+cp-2-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: a506a46203c7f92b
 cp-2-leave:
   delete: leave
   interpreter: as in cp-1-leave
@@ -32,6 +44,12 @@ cp-2-leave:
         hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
+cp-3-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: cbc53094d2c4f9d3
 cp-3-leave:
   delete: leave
   interpreter: as in cp-1-leave
@@ -49,7 +67,14 @@ cp-3-leave:
 edit:
   create: echo "$(date +%s) $$"
   request:
+    program: '...'
     settings: f7544c73c9fb36a5
+h100-01-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: 33695e9327a4d290
 h100-01-leave:
   delete: leave
   interpreter: as in cp-1-leave
@@ -64,6 +89,12 @@ h100-01-leave:
         hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
+h100-02-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: 22ee3639119d3d9e
 h100-02-leave:
   delete: leave
   interpreter: as in cp-1-leave

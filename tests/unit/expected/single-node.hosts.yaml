@@ -1,3 +1,21 @@
+gpu-1-claim:
+  request:
+    cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
+    files:
+      encryption.key: '[secret]'
+      ca.crt: '[secret]'
+      ca.key: '[secret]'
+      front-proxy-ca.crt: '[secret]'
+      front-proxy-ca.key: '[secret]'
+      etcd-ca.crt: '[secret]'
+      etcd-ca.key: '[secret]'
+      sa.key: '[secret]'
+      sa.pub: '[secret]'
+      not-before: '[secret]'
+      copies.key: '[secret]'
+    removals: '[secret]'
 gpu-1-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -210,22 +228,3 @@ gpu-1-prepare:
       keep: 12
     swap: {}
     unattended: {}
-gpu-1-secrets:
-  create: python3 AGENT secrets f399ba66b7989f83
-  request:
-    authority: '[secret]'
-    cluster: '[secret]'
-    files:
-      ca.crt: '[secret]'
-      ca.key: '[secret]'
-      copies.key: '[secret]'
-      encryption.key: '[secret]'
-      etcd-ca.crt: '[secret]'
-      etcd-ca.key: '[secret]'
-      front-proxy-ca.crt: '[secret]'
-      front-proxy-ca.key: '[secret]'
-      not-before: '[secret]'
-      sa.key: '[secret]'
-      sa.pub: '[secret]'
-    node: '[secret]'
-    removals: '[secret]'

@@ -1,7 +1,14 @@
 edit:
   create: echo "$(date +%s) $$"
   request:
+    program: '...'
     settings: 72db79114dc43873
+gpu-1-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: 03dfe79bc2abb577
 gpu-1-leave:
   delete: leave
   interpreter:

@@ -1,3 +1,21 @@
+cp-1-claim:
+  request:
+    cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
+    files:
+      encryption.key: '[secret]'
+      ca.crt: '[secret]'
+      ca.key: '[secret]'
+      front-proxy-ca.crt: '[secret]'
+      front-proxy-ca.key: '[secret]'
+      etcd-ca.crt: '[secret]'
+      etcd-ca.key: '[secret]'
+      sa.key: '[secret]'
+      sa.pub: '[secret]'
+      not-before: '[secret]'
+      copies.key: '[secret]'
+    removals: '[secret]'
 cp-1-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -138,24 +156,15 @@ cp-1-prepare:
       keep: 12
     swap: {}
     unattended: {}
-cp-1-secrets:
-  create: python3 AGENT secrets d8031f3e428a9d72
+l40s-01-claim:
   request:
-    authority: '[secret]'
     cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
     files:
       ca.crt: '[secret]'
-      ca.key: '[secret]'
-      copies.key: '[secret]'
-      encryption.key: '[secret]'
-      etcd-ca.crt: '[secret]'
-      etcd-ca.key: '[secret]'
-      front-proxy-ca.crt: '[secret]'
-      front-proxy-ca.key: '[secret]'
       not-before: '[secret]'
-      sa.key: '[secret]'
-      sa.pub: '[secret]'
-    node: '[secret]'
+      copies.pub: '[secret]'
     removals: '[secret]'
 l40s-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -302,22 +311,21 @@ l40s-01-prepare:
     site: as in cp-1-prepare
     swap: {}
     unattended: {}
-l40s-01-secrets:
-  create: python3 AGENT secrets 210c204ae0317897
-  request:
-    authority: '[secret]'
-    cluster: '[secret]'
-    files:
-      ca.crt: '[secret]'
-      copies.pub: '[secret]'
-      not-before: '[secret]'
-    node: '[secret]'
-    removals: '[secret]'
 l40s-01-withdraw:
   create: python3 AGENT withdraw 12ae32cb1ec02d01
   request:
     cluster: stack
     node: l40s-01
+l40s-02-claim:
+  request:
+    cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
+    files:
+      ca.crt: '[secret]'
+      not-before: '[secret]'
+      copies.pub: '[secret]'
+    removals: '[secret]'
 l40s-02-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -392,19 +400,22 @@ l40s-02-prepare:
     site: as in cp-1-prepare
     swap: {}
     unattended: {}
-l40s-02-secrets:
-  create: python3 AGENT secrets 00ca3be0f9ba8895
-  request:
-    authority: '[secret]'
-    cluster: '[secret]'
-    files: as in l40s-01-secrets
-    node: '[secret]'
-    removals: '[secret]'
 l40s-02-withdraw:
   create: python3 AGENT withdraw 12ae32cb1ec02d01
   request:
     cluster: stack
     node: l40s-02
+nas-1-claim:
+  request:
+    cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
+    files:
+      ca.crt: '[secret]'
+      not-before: '[secret]'
+      csi.pub: '[secret]'
+      copies.pub: '[secret]'
+    removals: '[secret]'
 nas-1-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -493,18 +504,6 @@ nas-1-prepare:
       layout: mirror
       pool: tank
       wipe: []
-nas-1-secrets:
-  create: python3 AGENT secrets c87046d231dc9936
-  request:
-    authority: '[secret]'
-    cluster: '[secret]'
-    files:
-      ca.crt: '[secret]'
-      copies.pub: '[secret]'
-      csi.pub: '[secret]'
-      not-before: '[secret]'
-    node: '[secret]'
-    removals: '[secret]'
 nas-1-withdraw:
   create: python3 AGENT withdraw 12ae32cb1ec02d01
   request:

@@ -1,3 +1,9 @@
+cp-1-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: bcc35cb344710af6
 cp-1-leave:
   delete: leave
   interpreter:
@@ -21,6 +27,7 @@ cp-1-leave:
 edit:
   create: echo "$(date +%s) $$"
   request:
+    program: '...'
     settings: cfbaa49c694f9bab
 identity:
   create: identity
@@ -31,6 +38,12 @@ identity:
     cluster: stack
     hosts: as in cp-1-leave
     parked: []
+l40s-01-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: 92bcfa4d48ad0777
 l40s-01-leave:
   delete: leave
   interpreter: as in cp-1-leave
@@ -45,6 +58,12 @@ l40s-01-leave:
         hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
+l40s-02-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: 010a5957c6033dd9
 l40s-02-leave:
   delete: leave
   interpreter: as in cp-1-leave
@@ -104,6 +123,12 @@ labels:
       - effect: NoSchedule
         key: gpucluster.io/role
         value: storage
+nas-1-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: 2ef98097fe02888e
 nas-1-leave:
   delete: leave
   interpreter: as in cp-1-leave

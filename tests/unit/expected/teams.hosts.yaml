@@ -1,3 +1,21 @@
+cp-1-claim:
+  request:
+    cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
+    files:
+      encryption.key: '[secret]'
+      ca.crt: '[secret]'
+      ca.key: '[secret]'
+      front-proxy-ca.crt: '[secret]'
+      front-proxy-ca.key: '[secret]'
+      etcd-ca.crt: '[secret]'
+      etcd-ca.key: '[secret]'
+      sa.key: '[secret]'
+      sa.pub: '[secret]'
+      not-before: '[secret]'
+      copies.key: '[secret]'
+    removals: '[secret]'
 cp-1-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -177,24 +195,15 @@ cp-1-prepare:
       keep: 12
     swap: {}
     unattended: {}
-cp-1-secrets:
-  create: python3 AGENT secrets 085f7b5e59fb95f2
+h100-01-claim:
   request:
-    authority: '[secret]'
     cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
     files:
       ca.crt: '[secret]'
-      ca.key: '[secret]'
-      copies.key: '[secret]'
-      encryption.key: '[secret]'
-      etcd-ca.crt: '[secret]'
-      etcd-ca.key: '[secret]'
-      front-proxy-ca.crt: '[secret]'
-      front-proxy-ca.key: '[secret]'
       not-before: '[secret]'
-      sa.key: '[secret]'
-      sa.pub: '[secret]'
-    node: '[secret]'
+      copies.pub: '[secret]'
     removals: '[secret]'
 h100-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -335,16 +344,15 @@ h100-01-prepare:
     site: as in cp-1-prepare
     swap: {}
     unattended: {}
-h100-01-secrets:
-  create: python3 AGENT secrets e24bf02fc23db67d
+l40s-01-claim:
   request:
-    authority: '[secret]'
     cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
     files:
       ca.crt: '[secret]'
-      copies.pub: '[secret]'
       not-before: '[secret]'
-    node: '[secret]'
+      copies.pub: '[secret]'
     removals: '[secret]'
 l40s-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -449,11 +457,3 @@ l40s-01-prepare:
     site: as in cp-1-prepare
     swap: {}
     unattended: {}
-l40s-01-secrets:
-  create: python3 AGENT secrets 0fd5f553fb1fc230
-  request:
-    authority: '[secret]'
-    cluster: '[secret]'
-    files: as in h100-01-secrets
-    node: '[secret]'
-    removals: '[secret]'

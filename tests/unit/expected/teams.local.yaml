@@ -1,3 +1,9 @@
+cp-1-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: 8f1bf0e6d142d05b
 cp-1-leave:
   delete: leave
   interpreter:
@@ -21,7 +27,14 @@ cp-1-leave:
 edit:
   create: echo "$(date +%s) $$"
   request:
+    program: '...'
     settings: 239f03492e9c9e72
+h100-01-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: eeec358d0515b657
 h100-01-leave:
   delete: leave
   interpreter: as in cp-1-leave
@@ -45,6 +58,12 @@ identity:
     cluster: stack
     hosts: as in cp-1-leave
     parked: []
+l40s-01-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: 75149b0f3349fdc4
 l40s-01-leave:
   delete: leave
   interpreter: as in cp-1-leave

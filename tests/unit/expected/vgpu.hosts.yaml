@@ -1,3 +1,21 @@
+cp-1-claim:
+  request:
+    cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
+    files:
+      encryption.key: '[secret]'
+      ca.crt: '[secret]'
+      ca.key: '[secret]'
+      front-proxy-ca.crt: '[secret]'
+      front-proxy-ca.key: '[secret]'
+      etcd-ca.crt: '[secret]'
+      etcd-ca.key: '[secret]'
+      sa.key: '[secret]'
+      sa.pub: '[secret]'
+      not-before: '[secret]'
+      copies.key: '[secret]'
+    removals: '[secret]'
 cp-1-member:
   create: python3 AGENT member 12ae32cb1ec02d01
   request:
@@ -136,24 +154,15 @@ cp-1-prepare:
       keep: 12
     swap: {}
     unattended: {}
-cp-1-secrets:
-  create: python3 AGENT secrets e3760297fe50e7df
+l40s-01-claim:
   request:
-    authority: '[secret]'
     cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
     files:
       ca.crt: '[secret]'
-      ca.key: '[secret]'
-      copies.key: '[secret]'
-      encryption.key: '[secret]'
-      etcd-ca.crt: '[secret]'
-      etcd-ca.key: '[secret]'
-      front-proxy-ca.crt: '[secret]'
-      front-proxy-ca.key: '[secret]'
       not-before: '[secret]'
-      sa.key: '[secret]'
-      sa.pub: '[secret]'
-    node: '[secret]'
+      copies.pub: '[secret]'
     removals: '[secret]'
 l40s-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -244,16 +253,15 @@ l40s-01-prepare:
     vmHost:
       needDeviceFiles:
       - nvidia.com/NVIDIA_L40S-24Q
-l40s-01-secrets:
-  create: python3 AGENT secrets a879cdac9e11dfbf
+l40s-02-claim:
   request:
-    authority: '[secret]'
     cluster: '[secret]'
+    node: '[secret]'
+    authority: '[secret]'
     files:
       ca.crt: '[secret]'
-      copies.pub: '[secret]'
       not-before: '[secret]'
-    node: '[secret]'
+      copies.pub: '[secret]'
     removals: '[secret]'
 l40s-02-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -316,11 +324,3 @@ l40s-02-prepare:
     vmHost:
       needDeviceFiles:
       - nvidia.com/NVIDIA_L40S-24Q
-l40s-02-secrets:
-  create: python3 AGENT secrets 602848e94314cb81
-  request:
-    authority: '[secret]'
-    cluster: '[secret]'
-    files: as in l40s-01-secrets
-    node: '[secret]'
-    removals: '[secret]'

@@ -1,3 +1,9 @@
+cp-1-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: 22e269ef15c023c7
 cp-1-leave:
   delete: leave
   interpreter:
@@ -21,6 +27,7 @@ cp-1-leave:
 edit:
   create: echo "$(date +%s) $$"
   request:
+    program: '...'
     settings: 7ab164ba6bcd5f1b
 identity:
   create: identity
@@ -31,6 +38,12 @@ identity:
     cluster: stack
     hosts: as in cp-1-leave
     parked: []
+l40s-01-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: 7f6c0dac8e57d009
 l40s-01-leave:
   delete: leave
   interpreter: as in cp-1-leave
@@ -45,6 +58,12 @@ l40s-01-leave:
         hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
+l40s-02-claim:
+  create: echo "$(date +%s) $$"
+  request:
+    agent: '...'
+    secrets: '...'
+    settings: 9e7e62a2192f0434
 l40s-02-leave:
   delete: leave
   interpreter: as in cp-1-leave

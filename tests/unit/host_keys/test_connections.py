@@ -74,13 +74,13 @@ def test_a_remote_command_fails_before_its_first_try_with_the_key_that_was_found
     impostor = getattr(watched, changed)
     impostor.rekey()
     with pytest.raises(pulumi.RunError) as refusal:
-        asyncio.run(watched.check(SimpleNamespace(name="gpu-1-agent")))
+        asyncio.run(watched.check(SimpleNamespace(name="gpu-1-prepare")))
     assert impostor.key in str(refusal.value)
 
 
 def test_a_good_host_is_looked_at_once_and_a_silent_one_is_left_to_the_provider(watched):
     watched.host.stop()
-    for command in ("gpu-1-agent", "gpu-1-prepare"):
+    for command in ("gpu-1-prepare", "gpu-1-member"):
         asyncio.run(watched.check(SimpleNamespace(name=command)))
     assert len(watched.gate.logins) == 1
 

@@ -42,7 +42,8 @@ def test_the_drivers_config_and_the_host_agree_on_account_sudo_and_datasets():
 
 
 def test_the_key_is_in_a_secret_alone_and_its_public_half_on_the_storage_node_alone(offline):
-    inputs = {name: given for (name, _), given in run(example("storage-network")).inputs.items()}
+    engine = run(example("storage-network"))
+    inputs = {name: given for (name, _), given in engine.inputs.items()} | engine.claims
     stored = inputs.pop("csi-nas-config")["stringData"]
     key = json.loads(revealed(revealed(stored)[CONFIG_FILE]))["sshConnection"]["privateKey"]
     public = serialization.load_pem_private_key(key.encode(), None).public_key()
@@ -50,7 +51,7 @@ def test_the_key_is_in_a_secret_alone_and_its_public_half_on_the_storage_node_al
 
     texts = {name: repr(given) for name, given in inputs.items()}
     assert [name for name, text in texts.items() if key.splitlines()[1] in text] == []
-    assert [name for name, text in texts.items() if line in text] == ["nas-1-secrets"]
+    assert [name for name, text in texts.items() if line in text] == ["nas-1-claim"]
 
 
 def test_a_new_node_changes_the_lists_of_clients_and_peers_and_restarts_no_driver(offline):
@@ -63,7 +64,7 @@ def test_a_new_node_changes_the_lists_of_clients_and_peers_and_restarts_no_drive
         return json.dumps(inputs, default=lambda asset: asset.path, sort_keys=True)
 
     changed = {key[0] for key in before if plain(before[key]) != plain(after[key])}
-    steps = ("secrets", "prepare", "member")
+    steps = ("claim", "prepare", "member")
     hosts = {f"{node}-{step}" for node in ("nas-1", "l40s-01", "l40s-02") for step in steps}
     assert changed == {"edit", "roster", "labels", "teardown", "verify", *hosts}
 

@@ -5,7 +5,7 @@ from unittest.mock import AsyncMock, Mock
 import pytest
 
 from components.nodes.run import hooks
-from components.nodes.transport import rescue, retry
+from components.nodes.transport import rescue
 
 CUT = "wait: remote command exited without exit status or exit signal"
 REBOOT = 'Process exited with status 75: running "x":\ngpu-1: rebooting: load the NVIDIA driver'
@@ -40,8 +40,7 @@ def resume_after(monkeypatch, name, error, answers=()):
     monkeypatch.setattr(rescue, "_output_of", output_of)
     monkeypatch.setattr(rescue, "_PAUSE", 0)
     hooks.HostHooks("", reboot_timeout=60).keys.expect(name.rpartition("-")[0], Mock())
-    inputs = {"remotePath": ".agent.pyz"} if name.endswith("-agent") else {}
-    failure = SimpleNamespace(urn="u", name=name, errors=[error], new_inputs=inputs)
+    failure = SimpleNamespace(urn="u", name=name, errors=[error])
     again = asyncio.run(hooks.pulumi.ErrorHook.call_args.args[1](failure))
     return again, [call.args[0] for call in hooks.pulumi.log.mock_calls], ran
 
@@ -58,20 +57,3 @@ def test_the_agents_reason_is_given_by_itself(monkeypatch, prefix):
     error = f'Process exited with status 1: running "python3 x.pyz prepare":\nkernel: set a to 1\n{reason}\n'
 
     assert resume_after(monkeypatch, f"{prefix}gpu-1-prepare", error) == (False, [reason], [])
-
-
-def test_a_full_home_is_named_and_the_upload_is_removed(monkeypatch):
-    error = 'failed to copy file a to remote path b: sftp: "Failure" (SSH_FX_FAILURE)'
-
-    again, [said], ran = resume_after(monkeypatch, "gpu-1-agent", error)
-
-    assert (again, "home folder is full" in said, ran) == (False, True, ["rm -f -- .agent.pyz"])
-
-
-@pytest.mark.parametrize(("printed", "hints"), [("Welcome", [f"gpu-1-agent: {retry.NOISY_SHELL}"]), ("", [])])
-def test_a_copy_that_fails_in_other_words_has_the_shell_tried(monkeypatch, printed, hints):
-    assert resume_after(monkeypatch, "gpu-1-agent", "connection lost", [printed]) == (False, hints, ["true"])
-
-
-def test_a_noisy_shell_is_named():
-    assert ".bashrc" in retry.hint("error receiving version packet from server: packet too long")

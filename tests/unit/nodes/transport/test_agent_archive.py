@@ -30,8 +30,7 @@ def test_an_old_python_can_read_the_entry_point_far_enough_to_be_refused():
     assert ast.parse(sources()["__main__.py"], feature_version=(3, 6)).body
 
 
-def test_the_archive_holds_all_that_the_agent_imports(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    load = f"import sys; sys.path.insert(0, {agent_archive.archive_path()!r}); import gpucluster_agent.main"
+def test_the_archive_holds_all_that_the_agent_imports(tmp_path):
+    (path := tmp_path / agent_archive.name_on_hosts()).write_bytes(agent_archive.archive())
+    load = f"import sys; sys.path.insert(0, {str(path)!r}); import gpucluster_agent.main"
     assert subprocess.run([sys.executable, "-IS", "-c", load]).returncode == 0
-    assert not agent_archive.archive_path().startswith("/")

@@ -1,0 +1,58 @@
+"""Puts the agent on a host, and runs one of its actions there, with no Pulumi resource for either."""
+
+import asyncio
+import json
+import secrets
+from contextlib import suppress
+
+import asyncssh
+
+from ...agent.contract.requests import Action, RequestT
+from ...config.model.inventory import Login
+from . import agent_archive
+from .ssh import NoAnswer, connect, explaining_failures, output_of, start_sftp
+
+# As often as the command provider tries. A stock sshd drops some of the handshakes above ten at once.
+_ATTEMPTS, _ATTEMPTS_BY_BASTION = 11, 21
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5
+
+
+async def deliver(login: Login, action: Action[RequestT], request: RequestT) -> str:
+    """Tries again while the host does not answer, or after the connection was cut."""
+    pause = _FIRST_PAUSE
+    for _ in range((_ATTEMPTS_BY_BASTION if login.bastion else _ATTEMPTS) - 1):
+        with suppress(NoAnswer):
+            return await deliver_once(login, action, request)
+        await asyncio.sleep(pause)
+        pause = min(pause * 1.5, _LONGEST_PAUSE)
+    return await deliver_once(login, action, request)
+
+
+async def deliver_once(login: Login, action: Action[RequestT], request: RequestT) -> str:
+    async with connect(login) as connection:
+        with explaining_failures(login.host, cut=NoAnswer):
+            async with await start_sftp(connection, login.host) as sftp:
+                await _upload(sftp)
+            command = f"python3 {agent_archive.name_on_hosts()} {action}"
+            result = await connection.run(command, input=json.dumps(request))
+    if result.exit_status in (None, -1):
+        raise NoAnswer(f"SSH to {login.host} was cut")
+    return output_of(result, login.host)
+
+
+async def _upload(sftp: asyncssh.SFTPClient) -> None:
+    """An earlier command may be running from the archive, so it is never written in place."""
+    name, archive = agent_archive.name_on_hosts(), agent_archive.archive()
+    with suppress(asyncssh.SFTPNoSuchFile):
+        if (await sftp.stat(name)).size == len(archive):
+            return
+    # The agent removes a draft that a cut connection left, along with its older versions.
+    draft = f"{name.removesuffix('.pyz')}-{secrets.token_hex(4)}.pyz"
+    try:
+        async with sftp.open(draft, "wb") as file:
+            await file.write(archive)
+        await sftp.posix_rename(draft, name)
+    except asyncssh.SFTPError:
+        with suppress(asyncssh.SFTPError):
+            await sftp.remove(draft)
+        raise

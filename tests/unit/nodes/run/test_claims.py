@@ -1,0 +1,145 @@
+"""The hook that brings a host its agent and secrets, against an SSH server on loopback."""
+
+import asyncio
+import json
+from types import SimpleNamespace
+from unittest.mock import AsyncMock, Mock
+
+import asyncssh
+import pulumi
+import pytest
+
+from components.config.model.inventory import Login
+from components.nodes.run import claims
+from components.nodes.transport import agent_archive, delivery
+from components.nodes.transport.key_watch import KeyWatch
+from components.nodes.transport.ssh import key_text
+
+from ...ssh_site import new_key
+
+REQUEST = {"cluster": "lab", "node": "gpu-1", "files": {"registry": "a password"}}
+
+
+class FakeSshd:
+    """Its home folder is real. `answers` are the agent's: a status and a text, or None to cut the line."""
+
+    def __init__(self, home):
+        self.home, self.key = home, asyncssh.generate_private_key("ssh-ed25519")
+        self.answers, self.commands, self.uploads, self.is_full = [], [], 0, False
+
+    async def listen(self):
+        host = self
+
+        class AdmitsAll(asyncssh.SSHServer):
+            def begin_auth(self, username):
+                return False
+
+        class Files(asyncssh.SFTPServer):
+            def write(self, file, offset, data):
+                host.uploads += offset == 0
+                if host.is_full:
+                    raise asyncssh.SFTPFailure("Failure")
+                return super().write(file, offset, data)
+
+        return await asyncssh.create_server(
+            AdmitsAll,
+            "127.0.0.1",
+            0,
+            server_host_keys=[self.key],
+            sftp_factory=lambda channel: Files(channel, chroot=bytes(self.home)),
+            process_factory=self._serve,
+        )
+
+    async def _serve(self, process):
+        self.commands.append((process.command, json.loads(await process.stdin.read())))
+        if not (answer := self.answers.pop(0) if self.answers else (0, "")):
+            process.channel.get_connection().abort()
+            return
+        (process.stderr if answer[0] else process.stdout).write(answer[1])
+        process.exit(answer[0])
+
+    def claim(self, pinned=None, is_on=True):
+        async def run():
+            server = await self.listen()
+            login = Login("127.0.0.1", server.get_port(), "me", None, pinned or key_text(self.key))
+            if not is_on:
+                server.close()
+            request = SimpleNamespace(future=AsyncMock(return_value=REQUEST))
+            claims.Claims("", KeyWatch()).expect("gpu-1-claim", login, request)
+            async with server:
+                await claims.pulumi.ResourceHook.call_args.args[1](SimpleNamespace(name="gpu-1-claim"))
+
+        asyncio.run(run())
+
+    def files(self):
+        return {file.name: file.read_bytes() for file in self.home.iterdir()}
+
+
+@pytest.fixture
+def host(tmp_path, monkeypatch):
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+    monkeypatch.setattr(claims, "pulumi", Mock(RunError=pulumi.RunError))
+    monkeypatch.setattr(delivery, "_FIRST_PAUSE", 0)
+    return FakeSshd(tmp_path)
+
+
+def test_the_agent_is_uploaded_once_and_the_secrets_go_by_standard_input(host):
+    host.claim()
+    host.claim()
+
+    name = agent_archive.name_on_hosts()
+    assert (host.files(), host.uploads) == ({name: agent_archive.archive()}, 1)
+    assert host.commands == [(f"python3 {name} secrets", REQUEST)] * 2
+
+
+def test_a_copy_that_was_cut_short_is_replaced(host):
+    (host.home / agent_archive.name_on_hosts()).write_bytes(agent_archive.archive()[:1000])
+
+    host.claim()
+
+    assert list(host.files().values()) == [agent_archive.archive()]
+
+
+def test_a_cut_connection_is_tried_again(host):
+    host.answers = [None, None]
+
+    host.claim()
+
+    assert len(host.commands) == 3
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        ((1, 'gpu-1: this host belongs to the cluster "east"'), 'belongs to the cluster "east"'),
+        ((127, "bash: python3: command not found"), "Install python3"),
+    ],
+)
+def test_a_refusal_is_final_and_given_in_its_own_words(host, answer, words):
+    host.answers = [answer]
+
+    with pytest.raises(pulumi.RunError, match=f"^gpu-1: (?!gpu-1).*{words}"):
+        host.claim()
+
+    assert len(host.commands) == 1
+
+
+def test_a_host_with_another_key_gets_nothing(host):
+    with pytest.raises(pulumi.RunError, match="Nothing was sent to it"):
+        host.claim(pinned=new_key())
+
+    assert (host.files(), host.commands) == ({}, [])
+
+
+def test_a_host_that_is_off_is_named_with_the_way_to_go_on(host):
+    with pytest.raises(pulumi.RunError, match=r"^gpu-1: SSH to me@127.0.0.1.* park it"):
+        host.claim(is_on=False)
+
+
+def test_a_full_home_is_named_and_keeps_no_part_of_the_upload(host):
+    host.is_full = True
+
+    with pytest.raises(pulumi.RunError, match="home folder is full"):
+        host.claim()
+
+    assert (host.files(), host.commands) == ({}, [])
