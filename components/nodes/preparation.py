@@ -60,7 +60,7 @@ class Preparation:
         hooks.claims.expect(f"{name}-claim", login, request)
         settings = digest([spec, member_request, _place(login)])
         edit = pulumi.Output.all(secrets, removals, failed_turn).apply(lambda known: _edit(settings, *known))
-        opts = pulumi.ResourceOptions(parent=parent, hooks=hooks.claims.binding)
+        opts = pulumi.ResourceOptions(parent=parent, hooks=hooks.for_claims)
         claim = stamp(f"{name}-claim", pulumi.Output.unsecret(edit), opts)
         self.prepared = self._command(
             requests.PREPARE, as_request(spec), [claim], hooks.binding, _last_run(claim)

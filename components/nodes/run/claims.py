@@ -13,16 +13,14 @@ from ..transport.key_watch import KeyWatch
 
 
 class Claims:
-    def __init__(self, prefix: str, keys: KeyWatch) -> None:
+    def __init__(self, keys: KeyWatch) -> None:
         self._keys = keys
         self._expected: dict[str, tuple[Login, pulumi.Output[SecretsRequest]]] = {}
-        hook = pulumi.ResourceHook(f"{prefix}claim-host", self._claim)
-        self.binding = pulumi.ResourceHookBinding(before_create=[hook], before_update=[hook])
 
     def expect(self, command: str, login: Login, request: pulumi.Output[SecretsRequest]) -> None:
         self._expected[command] = login, request
 
-    async def _claim(self, args: pulumi.ResourceHookArgs) -> None:
+    async def make(self, args: pulumi.ResourceHookArgs) -> None:
         # Slow to import, and a preview never gets here.
         from ..transport.delivery import deliver
         from ..transport.ssh import AgentRefused, NoAnswer, Unreachable

@@ -35,7 +35,9 @@ class HostHooks:
             after_create=[self._warnings], after_update=[self._warnings]
         )
         self.keys = KeyWatch()
-        self.claims = Claims(prefix, self.keys)
+        self.claims = Claims(self.keys)
+        claim = pulumi.ResourceHook(f"{prefix}claim-host", self.claims.make)
+        self.for_claims = pulumi.ResourceHookBinding(before_create=[claim], before_update=[claim])
         self._key_check = pulumi.ResourceHook(f"{prefix}check-host-key", self._check_key)
         self.binding = pulumi.ResourceHookBinding(
             before_create=[self._key_check],

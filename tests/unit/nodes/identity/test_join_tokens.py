@@ -10,7 +10,7 @@ import pytest
 from components.nodes.identity import join_tokens
 from components.nodes.identity.join_tokens import JoinTokens, new_token, token_secret
 from components.nodes.run import hooks
-from components.nodes.transport import ssh
+from components.nodes.transport import delivery
 
 REFUSED = 'Process exited with status 1: running "x":\nw-1: no'
 CUT = "wait: remote command exited without exit status or exit signal"
@@ -28,7 +28,7 @@ class Run:
             return json.dumps(host_needs_it)
 
         api = Mock(post=self._post, delete=lambda path: self.valid.pop(path.rpartition("/")[2], None))
-        monkeypatch.setattr(ssh, "run_agent", run_agent)
+        monkeypatch.setattr(delivery, "deliver_once", run_agent)
         monkeypatch.setattr(join_tokens, "ApiClient", lambda *_, **__: api)
         as_it_is = {kind: lambda _, callback: callback for kind in ("ResourceHook", "ErrorHook")}
         monkeypatch.setattr(hooks, "pulumi", MagicMock(ResourceHookBinding=dict, **as_it_is))

@@ -65,9 +65,9 @@ class FakeSshd:
             if not is_on:
                 server.close()
             request = SimpleNamespace(future=AsyncMock(return_value=REQUEST))
-            claims.Claims("", KeyWatch()).expect("gpu-1-claim", login, request)
+            (made := claims.Claims(KeyWatch())).expect("gpu-1-claim", login, request)
             async with server:
-                await claims.pulumi.ResourceHook.call_args.args[1](SimpleNamespace(name="gpu-1-claim"))
+                await made.make(SimpleNamespace(name="gpu-1-claim"))
 
         asyncio.run(run())
 

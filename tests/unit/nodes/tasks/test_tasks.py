@@ -84,7 +84,7 @@ def test_a_failed_verification_shows_the_image_that_cannot_be_pulled(monkeypatch
         "metadata": {"name": "driver-x", "namespace": "gpu-operator"},
         "status": {"containerStatuses": [{"state": {"waiting": waiting}}]},
     }
-    api = Mock(get=lambda path, **_: {"items": [pod if path.endswith("pods") else node("a")]})
+    api = Mock(get=lambda *_, **__: {"items": [pod]}, items=lambda _: [node("a")])
     monkeypatch.setattr(verify, "ApiClient", lambda _: api)
     monkeypatch.setattr(verify, "_NODE_PATIENCE", -1)
 
