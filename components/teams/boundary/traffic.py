@@ -10,9 +10,14 @@ INGRESSES = {"networking.k8s.io": ["ingresses"]}
 
 _EXTERNAL_NAME = "[it.spec.?externalName.orValue('')]"
 _ROUTING_ANNOTATIONS = r"^nginx\.ingress\.kubernetes\.io/(server-alias|mirror-target|.*-snippet)$"
-_PATH_MATCHER = "traefik.ingress.kubernetes.io/router.pathmatcher"
+# Traefik reads the rest of such a key in any case of letters.
+_OF_TRAEFIK = r"^traefik\.ingress\.kubernetes\.io/(?i)"
+_PATH_MATCHER = _OF_TRAEFIK + r"router\.pathmatcher"
 _AUTH_URL = "nginx.ingress.kubernetes.io/auth-url"
 _IS_ADMIN = "authorizer.group('networking.k8s.io').resource('ingressclasses').check('create').allowed()"
+_TRAEFIKS_OBJECTS = _OF_TRAEFIK + (
+    r"((router|service)\.middlewares|router\.tls\.options|service\.serverstransport)"
+)
 _WWW_REDIRECT = "nginx.ingress.kubernetes.io/from-to-www-redirect"
 
 
@@ -38,7 +43,7 @@ def service_rules(stack: Stack) -> list[Rule]:
             "Let your pods use the name directly."
         )
         rules.append(Rule(found, advice))
-    return rules
+    return [*rules, _borrowing_rule(stack)]
 
 
 def ingress_rules(stack: Stack) -> list[Rule]:
@@ -50,7 +55,7 @@ def ingress_rules(stack: Stack) -> list[Rule]:
             ".exists(path, path.?path.orValue('').contains('`')))"
             ".map(rule, 'a backtick in a path of ' + rule.?host.orValue('any host'))"
             f" + {ANNOTATIONS}.filter(key, key.matches({literal(_ROUTING_ANNOTATIONS)})"
-            f" || key == '{_PATH_MATCHER}'"
+            f" || key.matches({literal(_PATH_MATCHER)})"
             " && !it.metadata.annotations[key].matches('^Path(Prefix|Regexp)?$'))"
             ".map(key, 'the annotation ' + key + '=' + it.metadata.annotations[key])",
             "it could route other hosts' requests. List each host and path under rules.",
@@ -67,7 +72,28 @@ def ingress_rules(stack: Stack) -> list[Rule]:
         found = f"{ANNOTATIONS}.filter(key, key == '{_WWW_REDIRECT}').map(key, 'the annotation ' + key)"
         advice = "it could take the host of another team's route. Redirect with an HTTPRoute for that host."
         rules.append(Rule(found, advice))
-    return rules
+    return [*rules, _borrowing_rule(stack)]
+
+
+def _borrowing_rule(stack: Stack) -> Rule:
+    """Traefik lets these annotations name any namespace's middleware, TLS options or client certificate."""
+    # What is called `ml-prod-login` could belong to `ml` or to `ml-prod`.
+    teams = sorted(stack.namespaces)
+    longer = [name for name in teams if any(name.startswith(f"{team}-") for team in teams)]
+    is_own = "name.matches('^ *' + request.namespace + '-[a-z0-9.-]+@kubernetescrd *$')"
+    if longer:
+        is_own += (
+            f" && !{literal(longer)}.exists(other, other.startsWith(request.namespace + '-')"
+            " && name.matches('^ *' + other + '-'))"
+        )
+    value = "it.metadata.annotations[key]"
+    return Rule(
+        f"{ANNOTATIONS}.filter(key, key.matches({literal(_TRAEFIKS_OBJECTS)})"
+        f" && !{value}.split(',').all(name, {is_own})).map(key, 'the annotation ' + key + '=' + {value})",
+        "it could use another team's login or certificate. Name an object of this namespace, as in "
+        "NAMESPACE-NAME@kubernetescrd, or ask an admin to add it.",
+        unless=_IS_ADMIN,
+    )
 
 
 def _auth_url_rule(domain: str) -> Rule:

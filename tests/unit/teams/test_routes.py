@@ -115,6 +115,38 @@ def test_nginxs_auth_url_leads_only_to_the_teams_own_services(url, is_refused):
     assert (url in said) is is_refused
 
 
+@pytest.mark.parametrize(
+    ("key", "value", "is_refused"),
+    [
+        ("router.middlewares", "research-login@kubernetescrd, research-zip@kubernetescrd", False),
+        ("router.middlewares", "research-zip@kubernetescrd,serving-login@kubernetescrd", True),
+        ("router.middlewares", "research-prod-login@kubernetescrd", True),
+        ("router.MiddleWares", "serving-app-auth@kubernetesingressnginx", True),
+        ("router.middlewares.0", "serving-login@kubernetescrd", True),
+        ("router.tls.options", "serving-mutual@kubernetescrd", True),
+        ("router.pathMatcher", "Host", True),
+        ("router.entrypoints", "websecure", False),
+    ],
+)
+def test_an_ingress_borrows_none_of_another_teams_traefik_objects(key, value, is_refused):
+    item = ingress("example.com", annotations={f"traefik.ingress.kubernetes.io/{key}": value})
+    teams = {"research": {}, "research-prod": {}, "serving": {}}
+
+    assert (value in told(item, (), stack_of(namespaces=teams))) is is_refused
+
+
+def test_a_service_borrows_no_other_teams_client_certificate():
+    notes = {"traefik.ingress.kubernetes.io/service.serverstransport": "serving-app@kubernetesingressnginx"}
+    item = {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": "web", "annotations": notes},
+        "spec": {},
+    }
+
+    assert "another team's login or certificate" in told(item, (), stack_of(namespaces={"research": {}}))
+
+
 def test_nginxs_www_redirect_takes_no_host_of_a_route():
     item = ingress("example.com", annotations={"nginx.ingress.kubernetes.io/from-to-www-redirect": "true"})
 
