@@ -26,7 +26,6 @@ HOSTS = [HostSpec(name) for name in ("cp-1", *WORKERS)]
 _MAIN_STEPS = (
     "edit",
     "identity",
-    "cp-1-claim",
     "cp-1-prepare",
     "cp-1-member",
     "flannel",

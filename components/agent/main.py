@@ -23,7 +23,7 @@ from .actions import (
 from .actions.membership import become_member, sections_that_wait
 from .actions.own_turn import take_turn
 from .actions.reset import finish_removal, reset
-from .contract import requests
+from .contract import driver_repositories, requests
 from .contract.host_spec import HostSpec
 from .contract.member import MemberRequest
 from .contract.requests import Action, NodeRequest, RequestT, SecretsRequest
@@ -48,8 +48,8 @@ def _take_secrets(host: Host, request: SecretsRequest) -> None:
     finish_removal(host, request)
 
 
-def _prepare(host: Host, spec: HostSpec) -> None:
-    record = load_record(host)
+def _prepare(host: Host, request: HostSpec) -> None:
+    spec, record = driver_repositories.in_full(request), load_record(host)
     ownership.check_owner(host, record, spec["cluster"], spec["node"]["name"])
     if host.has_program("cloud-init") and not record.is_bound:
         # Wait for cloud-init, which also installs packages and edits files.

@@ -23,8 +23,6 @@ KUBERNETES_APT = "https://pkgs.k8s.io/core:/stable:/v{minor}/deb/"
 
 # A host takes the first branch that its repository offers. NVIDIA's repository for Debian 13 has no 580.
 NVIDIA_BRANCHES = ("580", "595")
-NVIDIA_DRIVER_APT = "https://developer.download.nvidia.com/compute/cuda/repos/{release}/{arch}/"
-NVIDIA_DRIVER_KEYS = {"debian-13": "8793F200.pub", "ubuntu-26.04": "60DF8A40.pub", "others": "3bf863cc.pub"}
 
 CRIU = "4.2"
 CRIU_APT = "https://download.opensuse.org/repositories/devel:/tools:/criu/"

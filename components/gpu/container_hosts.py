@@ -1,5 +1,6 @@
 """The sections of a node's spec that set up its GPUs for containers."""
 
+from ..agent.contract import driver_repositories
 from ..agent.contract.gpu_sections import (
     CheckpointingSection,
     CriuEntry,
@@ -40,7 +41,8 @@ def host_sections(stack: Stack, node: Node) -> HostSpec:
         sections["nvidiaFabric"] = {"install": driver.install}
         sections["nvidiaDevices"] = {"driver": driver.install}
     if driver.install == "apt":
-        repositories = _driver_repositories(stack)
+        mirror = stack.site.apt.nvidia_driver
+        repositories = _mirror(mirror) if mirror else driver_repositories.of_nvidia()
         sections["nvidiaDriver"]["repositories"] = sections["nvidiaFabric"]["repositories"] = repositories
     if node.pool.rdma:
         sections["rdma"] = {"lockedMemory": "infinity"}
@@ -77,17 +79,6 @@ def _suitable_drivers(card: Card) -> SuitableDrivers:
     if support.last_branch:
         suitable["lastBranch"] = str(support.last_branch)
     return suitable
-
-
-def _driver_repositories(stack: Stack) -> Repositories:
-    if mirror := stack.site.apt.nvidia_driver:
-        return _mirror(mirror)
-    repositories = {}
-    for release in RELEASES:
-        url = versions.NVIDIA_DRIVER_APT.replace("{release}", release.replace("-", "").replace(".", ""))
-        key = versions.NVIDIA_DRIVER_KEYS.get(release, versions.NVIDIA_DRIVER_KEYS["others"])
-        repositories[release] = _repository(url, url + key)
-    return repositories
 
 
 def _toolkit(stack: Stack, driver: Driver) -> ToolkitSection:

@@ -8,6 +8,7 @@ from pulumi_command import local, remote
 
 from ..agent.contract import requests
 from ..agent.contract.command_line import CommandLine, stamp_of
+from ..agent.contract.driver_repositories import shortened
 from ..agent.contract.host_spec import HostSpec
 from ..agent.contract.requests import NodeRequest, SecretsRequest
 from ..agent.kubernetes.join_token import TO_JOIN
@@ -29,14 +30,14 @@ class HostSecrets(TypedDict):
 
 
 class Preparation:
-    """Registers `<name>-claim` and `<name>-prepare` under `parent`.
+    """Registers `<name>-edit` and `<name>-prepare` under `parent`.
 
     `removals` is how often the cluster has removed a node of this name. After each removal, the node counts
     as a new node. `member_request` is the request that `member` will send. A new `failed_turn` runs the
     commands again, to finish a change in which the node failed by itself.
 
     A command that fails keeps its old inputs in the state, so undoing the edit would not run it again.
-    Therefore each edit first runs `claim`, which applies no settings, and each later command runs whenever
+    Therefore each edit first runs `edit`, which changes nothing, and each later command runs whenever
     the command before it has run.
     """
 
@@ -57,13 +58,13 @@ class Preparation:
         hooks.keys.expect(name, login)
         self._owner: NodeRequest = {"cluster": spec["cluster"], "node": spec["node"]["name"]}
         request = pulumi.Output.all(secrets, removals).apply(lambda known: self._secrets_request(*known))
-        hooks.claims.expect(f"{name}-claim", login, request)
+        hooks.claims.expect(name, login, request)
         settings = digest([spec, member_request, _place(login)])
         edit = pulumi.Output.all(secrets, removals, failed_turn).apply(lambda known: _edit(settings, *known))
-        opts = pulumi.ResourceOptions(parent=parent, hooks=hooks.for_claims)
-        claim = stamp(f"{name}-claim", pulumi.Output.unsecret(edit), opts)
+        opts = pulumi.ResourceOptions(parent=parent, hooks=hooks.for_edits)
+        edited = stamp(f"{name}-edit", pulumi.Output.unsecret(edit), opts)
         self.prepared = self._command(
-            requests.PREPARE, as_request(spec), [claim], hooks.binding, _last_run(claim)
+            requests.PREPARE, as_request(shortened(spec)), [edited], hooks.for_preparing, _last_run(edited)
         )
 
     def member(
@@ -122,7 +123,7 @@ def _last_run(command: local.Command | remote.Command) -> pulumi.Output[str]:
 
 
 def _edit(settings: str, secrets: HostSecrets, removals: int, failed_turn: str) -> str:
-    """All that calls for a new claim. `plan` reads from it whether a secret changes."""
+    """All that calls for a new visit of the host. `plan` reads from it whether a secret changes."""
     history = {"removals": removals, "failedTurn": failed_turn}
     return as_request(
         {"agent": agent_archive.version(), "settings": settings, "secrets": secrets["seal"]}

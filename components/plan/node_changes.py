@@ -5,6 +5,7 @@ from typing import Any
 
 from ..agent.contract.command_line import CommandLine, stamp_of
 from ..agent.contract.cost import Impact
+from ..agent.contract.driver_repositories import in_full
 from ..agent.contract.host_spec import HostSpec, cost_of_edit, may_reboot_to_join
 from ..agent.contract.member import MEMBER_COSTS, MemberRequest
 from ..agent.contract.refusals import impossible_edits
@@ -30,9 +31,9 @@ def add_nodes(plan: Plan, stack: Stack, commands: Mapping[str, Step], before: Ma
         elif prepare and member and member.operation == "create":
             plan.nodes.append(_arrival(node, prepare, bool(before.get(node.name, {}).get("parked"))))
         elif prepare and member:
-            plan.refused += _refusals(node, *prepare.requests)
-            claim = commands.get(f"{node.name}-claim")
-            if item := _edit(node, prepare, member, claim, *(side.get(node.name) for side in labels)):
+            plan.refused += _refusals(node, *map(in_full, prepare.requests))
+            stamp = commands.get(f"{node.name}-edit")
+            if item := _edit(node, prepare, member, stamp, *(side.get(node.name) for side in labels)):
                 plan.nodes.append(item)
             elif {prepare.operation, member.operation} != {"same"}:
                 plan.checked.append(node.name)
@@ -57,7 +58,7 @@ def _cluster_wide(member: Step) -> Iterator[Item]:
 def _arrival(node: Node, prepare: Step, was_parked: bool) -> Item:
     if was_parked:
         return Item(node.name, "returns, and first catches up with what it missed", list(EFFECTS))
-    spec: HostSpec = prepare.requests[1]
+    spec = in_full(prepare.requests[1])
     reboots = may_reboot_to_join(spec)
     use = f", {spec['node']['use']}" if spec["node"]["use"] else ""
     details = [f"{node.role} in the pool {node.pool_name}{use}", *_health_rule(spec)]
@@ -105,20 +106,25 @@ def _is_unfinished(prepare: Step, member: Step) -> bool:
     return followed != stamp_of(prepare.old["outputs"].get("stdout"))
 
 
-def _secret_files(spec: HostSpec, claim: Step | None, details: list[str]) -> set[str]:
+def _secret_files(spec: HostSpec, stamp: Step | None, details: list[str]) -> set[str]:
     """A preview shows that one of a host's secrets changes, but not which."""
     files = host_settings.secret_files(spec.get("host", {}))
-    if not (files and claim and len({side.get("secrets") for side in claim.requests}) > 1):
+    old, new = (side.get("secrets") for side in stamp.requests) if stamp else (None, None)
+    if not files or old == new:
         return set()
-    details.append(f"one of its secrets changes, which may be the file {' or '.join(files)}")
+    named = " or ".join(files)
+    details.append(
+        f"one of its secrets changes, which may be the file {named}"
+        if old
+        else f"the state has no digest of its secrets yet, so an edit of the file {named} would not show"
+    )
     return {RESTART} if any(files.values()) else set()
 
 
 def _edit(
-    node: Node, prepare: Step, member: Step, claim: Step | None, old_labels: Any, new_labels: Any
+    node: Node, prepare: Step, member: Step, stamp: Step | None, old_labels: Any, new_labels: Any
 ) -> Item | None:
-    old: HostSpec = prepare.requests[0]
-    new: HostSpec = prepare.requests[1]
+    old, new = map(in_full, prepare.requests)
     action, effects = "changes", _effects(cost_of_edit(old, new))
     details = described({**old, "host": None}, {**new, "host": None})
     if old["node"]["use"] != new["node"]["use"]:
@@ -126,7 +132,7 @@ def _edit(
     elif old["node"]["held"] and not node.pool.hold:
         action, effects = "catches up with the changes that waited during its hold", set(EFFECTS)
     details += host_settings.lines(old.get("host", {}), new.get("host", {}))
-    effects |= _secret_files(new, claim, details)
+    effects |= _secret_files(new, stamp, details)
     if _is_unfinished(prepare, member):
         # Even in a pool that is on hold.
         action, effects = "finishes what an earlier run began", set(EFFECTS)

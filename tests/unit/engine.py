@@ -24,7 +24,7 @@ IDENTITY = json.dumps(Identity.generate(datetime.now(timezone.utc)).files)
 class Engine(pulumi.runtime.Mocks):
     def __init__(self):
         self.inputs, self.options, self.types = {}, {}, {}
-        self.claims = {}  # What the hook before each `claim` command would send to its host.
+        self.claims = {}  # What the hook before each `prepare` command would send to its host.
 
     def new_resource(self, args):
         self.inputs[args.name, args.typ] = args.inputs
@@ -72,8 +72,8 @@ def run(settings, name="cluster"):
         options = pulumi.ResourceOptions(transformations=[engine.see])
         engine.outputs = GpuCluster(name, load_settings(settings).stack, options).outputs
 
-    def expect(_, command, __, request):
-        request.apply(lambda known: engine.claims.update({command: known}))
+    def expect(_, host, __, request):
+        request.apply(lambda known: engine.claims.update({f"{host}-claim": known}))
 
     with patch.object(Claims, "expect", expect):
         program()

@@ -36,7 +36,7 @@ def test_control_planes_join_in_series_and_nothing_in_the_cluster_waits_for_a_wo
 
     assert {"cp-1-member", "cp-2-member"} <= engine.waits_for("cp-3-member")
     assert "cp-3-member" in engine.waits_for("h100-01-member")
-    assert engine.waits_for("h100-01-prepare") == {"h100-01-claim"}
+    assert engine.waits_for("h100-01-prepare") == {"h100-01-edit"}
     waiting = {name for name in engine.options if "h100-01-member" in engine.waits_for(name)}
     assert waiting == {"labels", "verify"}
 

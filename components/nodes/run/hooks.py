@@ -36,15 +36,21 @@ class HostHooks:
         )
         self.keys = KeyWatch()
         self.claims = Claims(self.keys)
-        claim = pulumi.ResourceHook(f"{prefix}claim-host", self.claims.make)
-        self.for_claims = pulumi.ResourceHookBinding(before_create=[claim], before_update=[claim])
         self._key_check = pulumi.ResourceHook(f"{prefix}check-host-key", self._check_key)
-        self.binding = pulumi.ResourceHookBinding(
-            before_create=[self._key_check],
-            before_update=[self._key_check],
+        reaching = pulumi.ResourceHook(f"{prefix}reach-host", self.claims.require_an_answer)
+        claiming = pulumi.ResourceHook(f"{prefix}claim-host", self.claims.make)
+        self._resuming = pulumi.ErrorHook(f"{prefix}resume", self._resume)
+        self.for_edits = pulumi.ResourceHookBinding(before_update=[reaching])
+        self.for_preparing = self._after(claiming)
+        self.binding = self._after(self._key_check)
+
+    def _after(self, first: pulumi.ResourceHook) -> pulumi.ResourceHookBinding:
+        return pulumi.ResourceHookBinding(
+            before_create=[first],
+            before_update=[first],
             after_create=[self._warnings],
             after_update=[self._warnings],
-            on_error=[pulumi.ErrorHook(f"{prefix}resume", self._resume)],
+            on_error=[self._resuming],
         )
 
     def for_members(

@@ -3,29 +3,48 @@
 import asyncio
 import json
 import secrets
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
 import asyncssh
 
 from ...agent.contract.requests import Action, RequestT
 from ...config.model.inventory import Login
 from . import agent_archive
-from .ssh import NoAnswer, connect, explaining_failures, output_of, start_sftp
+from .ssh import NoAnswer, NotAdmitted, connect, explaining_failures, output_of, start_sftp
+
+ResultT = TypeVar("ResultT")
 
 # As often as the command provider tries. A stock sshd drops some of the handshakes above ten at once.
 _ATTEMPTS, _ATTEMPTS_BY_BASTION = 11, 21
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5
 
 
+async def reach(login: Login) -> None:
+    """Logs in, and does nothing there."""
+
+    async def log_in() -> None:
+        async with connect(login):
+            pass
+
+    await _patiently(login, log_in)
+
+
 async def deliver(login: Login, action: Action[RequestT], request: RequestT) -> str:
-    """Tries again while the host does not answer, or after the connection was cut."""
+    return await _patiently(login, partial(deliver_once, login, action, request))
+
+
+async def _patiently(login: Login, attempt: Callable[[], Awaitable[ResultT]]) -> ResultT:
+    """A new host may answer before cloud-init has given it the user's key."""
     pause = _FIRST_PAUSE
     for _ in range((_ATTEMPTS_BY_BASTION if login.bastion else _ATTEMPTS) - 1):
-        with suppress(NoAnswer):
-            return await deliver_once(login, action, request)
+        with suppress(NoAnswer, NotAdmitted):
+            return await attempt()
         await asyncio.sleep(pause)
         pause = min(pause * 1.5, _LONGEST_PAUSE)
-    return await deliver_once(login, action, request)
+    return await attempt()
 
 
 async def deliver_once(login: Login, action: Action[RequestT], request: RequestT) -> str:

@@ -39,6 +39,10 @@ class NoAnswer(Unreachable):
     """The host may be off, or still booting."""
 
 
+class NotAdmitted(Unreachable):
+    """The host accepted none of the user's keys."""
+
+
 class UnknownKey(Unreachable):
     def __init__(self, login: Login) -> None:
         super().__init__(
@@ -144,7 +148,7 @@ def _key_types(login: Login) -> list[str]:
 def _failure(target: str, error: Exception) -> Unreachable:
     failed = f"SSH to {target} failed"
     if isinstance(error, asyncssh.PermissionDenied):
-        return Unreachable(
+        return NotAdmitted(
             f"{failed}: no key was accepted. Load one with `ssh-add`, or store it as `ssh.privateKey`"
         )
     if isinstance(error, asyncssh.KeyImportError):
@@ -200,7 +204,9 @@ async def start_sftp(connection: asyncssh.SSHClientConnection, host: str) -> asy
     """SFTP mistakes the output of a login script for the start of a huge packet."""
     try:
         return await asyncio.wait_for(connection.start_sftp_client(), CONNECT_SECONDS)
-    except (asyncio.TimeoutError, asyncssh.Error):
+    except (asyncio.TimeoutError, asyncssh.Error) as error:
         if noise := (await connection.run("true", encoding=None)).stdout:
             raise AgentRefused(f"{host} printed {noise[:60]!r} at the login. {_NOISY_SHELL}") from None
+        if isinstance(error, asyncio.TimeoutError):
+            raise NoAnswer(f"SFTP on {host} did not start within {CONNECT_SECONDS} s") from None
         raise AgentRefused(f"{host} offers no SFTP. Turn on `Subsystem sftp` in its sshd_config.") from None

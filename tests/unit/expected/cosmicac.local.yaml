@@ -1,4 +1,4 @@
-cp-1-claim:
+cp-1-edit:
   create: echo "$(date +%s) $$"
   request:
     agent: '...'
@@ -29,7 +29,7 @@ edit:
   request:
     program: '...'
     settings: 4e9977222c2b858c
-h100-01-claim:
+h100-01-edit:
   create: echo "$(date +%s) $$"
   request:
     agent: '...'

@@ -1,20 +1,20 @@
 cp-1-claim:
   request:
-    cluster: '[secret]'
-    node: '[secret]'
     authority: '[secret]'
+    cluster: '[secret]'
     files:
-      encryption.key: '[secret]'
       ca.crt: '[secret]'
       ca.key: '[secret]'
-      front-proxy-ca.crt: '[secret]'
-      front-proxy-ca.key: '[secret]'
+      copies.key: '[secret]'
+      encryption.key: '[secret]'
       etcd-ca.crt: '[secret]'
       etcd-ca.key: '[secret]'
+      front-proxy-ca.crt: '[secret]'
+      front-proxy-ca.key: '[secret]'
+      not-before: '[secret]'
       sa.key: '[secret]'
       sa.pub: '[secret]'
-      not-before: '[secret]'
-      copies.key: '[secret]'
+    node: '[secret]'
     removals: '[secret]'
 cp-1-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -159,13 +159,13 @@ cp-1-prepare:
     unattended: {}
 h100-01-claim:
   request:
-    cluster: '[secret]'
-    node: '[secret]'
     authority: '[secret]'
+    cluster: '[secret]'
     files:
       ca.crt: '[secret]'
-      not-before: '[secret]'
       copies.pub: '[secret]'
+      not-before: '[secret]'
+    node: '[secret]'
     removals: '[secret]'
 h100-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -264,13 +264,13 @@ h100-01-prepare:
       - mellanox.com/cx7_ib_pf
 h100-02-claim:
   request:
-    cluster: '[secret]'
-    node: '[secret]'
     authority: '[secret]'
+    cluster: '[secret]'
     files:
       ca.crt: '[secret]'
-      not-before: '[secret]'
       copies.pub: '[secret]'
+      not-before: '[secret]'
+    node: '[secret]'
     removals: '[secret]'
 h100-02-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -334,13 +334,13 @@ h100-02-prepare:
       - mellanox.com/cx7_ib_pf
 l40s-01-claim:
   request:
-    cluster: '[secret]'
-    node: '[secret]'
     authority: '[secret]'
+    cluster: '[secret]'
     files:
       ca.crt: '[secret]'
-      not-before: '[secret]'
       copies.pub: '[secret]'
+      not-before: '[secret]'
+    node: '[secret]'
     removals: '[secret]'
 l40s-01-member:
   create: python3 AGENT member 12ae32cb1ec02d01
@@ -432,40 +432,10 @@ l40s-01-prepare:
         - open
         - proprietary
       install: apt
-      repositories:
-        debian-12:
-          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/debian12/{arch}/3bf863cc.pub
-          url: https://developer.download.nvidia.com/compute/cuda/repos/debian12/{arch}/
-        debian-13:
-          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/debian13/{arch}/8793F200.pub
-          url: https://developer.download.nvidia.com/compute/cuda/repos/debian13/{arch}/
-        ubuntu-22.04:
-          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2204/{arch}/3bf863cc.pub
-          url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2204/{arch}/
-        ubuntu-24.04:
-          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/3bf863cc.pub
-          url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/
-        ubuntu-26.04:
-          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2604/{arch}/60DF8A40.pub
-          url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2604/{arch}/
+      repositories: NVIDIA's
     nvidiaFabric:
       install: apt
-      repositories:
-        debian-12:
-          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/debian12/{arch}/3bf863cc.pub
-          url: https://developer.download.nvidia.com/compute/cuda/repos/debian12/{arch}/
-        debian-13:
-          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/debian13/{arch}/8793F200.pub
-          url: https://developer.download.nvidia.com/compute/cuda/repos/debian13/{arch}/
-        ubuntu-22.04:
-          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2204/{arch}/3bf863cc.pub
-          url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2204/{arch}/
-        ubuntu-24.04:
-          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/3bf863cc.pub
-          url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2404/{arch}/
-        ubuntu-26.04:
-          keyUrl: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2604/{arch}/60DF8A40.pub
-          url: https://developer.download.nvidia.com/compute/cuda/repos/ubuntu2604/{arch}/
+      repositories: NVIDIA's
     nvidiaRuntime:
       cards: granted
     nvidiaToolkit:

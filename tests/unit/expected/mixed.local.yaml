@@ -1,4 +1,4 @@
-cp-1-claim:
+cp-1-edit:
   create: echo "$(date +%s) $$"
   request:
     agent: '...'
@@ -29,7 +29,7 @@ edit:
   request:
     program: '...'
     settings: f4fe17534a449093
-h100-01-claim:
+h100-01-edit:
   create: echo "$(date +%s) $$"
   request:
     agent: '...'
@@ -49,7 +49,7 @@ h100-01-leave:
         hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
-h100-02-claim:
+h100-02-edit:
   create: echo "$(date +%s) $$"
   request:
     agent: '...'
@@ -78,7 +78,7 @@ identity:
     cluster: stack
     hosts: as in cp-1-leave
     parked: []
-l40s-01-claim:
+l40s-01-edit:
   create: echo "$(date +%s) $$"
   request:
     agent: '...'

@@ -1,4 +1,4 @@
-cp-1-claim:
+cp-1-edit:
   create: echo "$(date +%s) $$"
   request:
     agent: '...'
@@ -24,7 +24,7 @@ cp-1-leave:
         hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
-cp-2-claim:
+cp-2-edit:
   create: echo "$(date +%s) $$"
   request:
     agent: '...'
@@ -44,7 +44,7 @@ cp-2-leave:
         hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
-cp-3-claim:
+cp-3-edit:
   create: echo "$(date +%s) $$"
   request:
     agent: '...'
@@ -69,7 +69,7 @@ edit:
   request:
     program: '...'
     settings: f7544c73c9fb36a5
-h100-01-claim:
+h100-01-edit:
   create: echo "$(date +%s) $$"
   request:
     agent: '...'
@@ -89,7 +89,7 @@ h100-01-leave:
         hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
-h100-02-claim:
+h100-02-edit:
   create: echo "$(date +%s) $$"
   request:
     agent: '...'

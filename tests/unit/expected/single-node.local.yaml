@@ -3,7 +3,7 @@ edit:
   request:
     program: '...'
     settings: 72db79114dc43873
-gpu-1-claim:
+gpu-1-edit:
   create: echo "$(date +%s) $$"
   request:
     agent: '...'

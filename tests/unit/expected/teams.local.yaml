@@ -1,4 +1,4 @@
-cp-1-claim:
+cp-1-edit:
   create: echo "$(date +%s) $$"
   request:
     agent: '...'
@@ -29,7 +29,7 @@ edit:
   request:
     program: '...'
     settings: 239f03492e9c9e72
-h100-01-claim:
+h100-01-edit:
   create: echo "$(date +%s) $$"
   request:
     agent: '...'
@@ -58,7 +58,7 @@ identity:
     cluster: stack
     hosts: as in cp-1-leave
     parked: []
-l40s-01-claim:
+l40s-01-edit:
   create: echo "$(date +%s) $$"
   request:
     agent: '...'

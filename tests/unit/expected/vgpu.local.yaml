@@ -1,4 +1,4 @@
-cp-1-claim:
+cp-1-edit:
   create: echo "$(date +%s) $$"
   request:
     agent: '...'
@@ -38,7 +38,7 @@ identity:
     cluster: stack
     hosts: as in cp-1-leave
     parked: []
-l40s-01-claim:
+l40s-01-edit:
   create: echo "$(date +%s) $$"
   request:
     agent: '...'
@@ -58,7 +58,7 @@ l40s-01-leave:
         hostKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f
         port: 22
         user: ubuntu
-l40s-02-claim:
+l40s-02-edit:
   create: echo "$(date +%s) $$"
   request:
     agent: '...'

@@ -182,4 +182,4 @@ def test_a_failed_turn_runs_the_commands_of_that_node_alone_again(monkeypatch):
     before = commands()
     after = commands({"metadata": {"name": "l40s-01", "annotations": {FAILED_TURN: "17"}}})
 
-    assert {name for name in before if before[name] != after[name]} == {"l40s-01-claim"}
+    assert {name for name in before if before[name] != after[name]} == {"l40s-01-edit"}

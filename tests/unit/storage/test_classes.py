@@ -64,7 +64,7 @@ def test_a_new_node_changes_the_lists_of_clients_and_peers_and_restarts_no_drive
         return json.dumps(inputs, default=lambda asset: asset.path, sort_keys=True)
 
     changed = {key[0] for key in before if plain(before[key]) != plain(after[key])}
-    steps = ("claim", "prepare", "member")
+    steps = ("edit", "prepare", "member")
     hosts = {f"{node}-{step}" for node in ("nas-1", "l40s-01", "l40s-02") for step in steps}
     assert changed == {"edit", "roster", "labels", "teardown", "verify", *hosts}
 

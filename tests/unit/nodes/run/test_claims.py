@@ -26,13 +26,15 @@ class FakeSshd:
     def __init__(self, home):
         self.home, self.key = home, asyncssh.generate_private_key("ssh-ed25519")
         self.answers, self.commands, self.uploads, self.is_full = [], [], 0, False
+        self.logins, self.refusals = 0, 0
 
     async def listen(self):
         host = self
 
-        class AdmitsAll(asyncssh.SSHServer):
+        class Door(asyncssh.SSHServer):
             def begin_auth(self, username):
-                return False
+                host.logins += 1
+                return host.logins <= host.refusals
 
         class Files(asyncssh.SFTPServer):
             def write(self, file, offset, data):
@@ -42,7 +44,7 @@ class FakeSshd:
                 return super().write(file, offset, data)
 
         return await asyncssh.create_server(
-            AdmitsAll,
+            Door,
             "127.0.0.1",
             0,
             server_host_keys=[self.key],
@@ -58,16 +60,16 @@ class FakeSshd:
         (process.stderr if answer[0] else process.stdout).write(answer[1])
         process.exit(answer[0])
 
-    def claim(self, pinned=None, is_on=True):
+    def claim(self, pinned=None, is_on=True, hook=claims.Claims.make):
         async def run():
             server = await self.listen()
             login = Login("127.0.0.1", server.get_port(), "me", None, pinned or key_text(self.key))
             if not is_on:
                 server.close()
             request = SimpleNamespace(future=AsyncMock(return_value=REQUEST))
-            (made := claims.Claims(KeyWatch())).expect("gpu-1-claim", login, request)
+            (made := claims.Claims(KeyWatch())).expect("gpu-1", login, request)
             async with server:
-                await made.make(SimpleNamespace(name="gpu-1-claim"))
+                await hook(made, SimpleNamespace(name="gpu-1-prepare"))
 
         asyncio.run(run())
 
@@ -131,9 +133,10 @@ def test_a_host_with_another_key_gets_nothing(host):
     assert (host.files(), host.commands) == ({}, [])
 
 
-def test_a_host_that_is_off_is_named_with_the_way_to_go_on(host):
+@pytest.mark.parametrize("hook", [claims.Claims.require_an_answer, claims.Claims.make])
+def test_a_host_that_is_off_is_named_with_the_way_to_go_on(host, hook):
     with pytest.raises(pulumi.RunError, match=r"^gpu-1: SSH to me@127.0.0.1.* park it"):
-        host.claim(is_on=False)
+        host.claim(is_on=False, hook=hook)
 
 
 def test_a_full_home_is_named_and_keeps_no_part_of_the_upload(host):
@@ -143,3 +146,18 @@ def test_a_full_home_is_named_and_keeps_no_part_of_the_upload(host):
         host.claim()
 
     assert (host.files(), host.commands) == ({}, [])
+
+
+def test_nothing_is_sent_before_the_state_has_recorded_the_edit(host):
+    """Otherwise a cancel could leave secrets on the host that an undo would not replace."""
+    host.claim(hook=claims.Claims.require_an_answer)
+
+    assert (host.logins, host.files(), host.commands) == (1, {}, [])
+
+
+def test_a_new_host_gets_time_to_learn_the_users_key(host):
+    host.refusals = 3
+
+    host.claim()
+
+    assert (host.logins, len(host.commands)) == (4, 1)
