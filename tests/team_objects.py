@@ -195,6 +195,13 @@ BEYOND = [
         ),
         "server-alias",
     ),
+    (
+        ingress(
+            "a.example.com",
+            annotations={"traefik.ingress.kubernetes.io/router.Middlewares": "other-login@kubernetescrd"},
+        ),
+        "another team's login or certificate",
+    ),
 ]
 
 GATEWAY = secured(capabilities={"add": ["NET_ADMIN"]})
