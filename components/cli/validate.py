@@ -12,8 +12,10 @@ from ..config.host_keys.pins import pin_file, read_pins
 from ..config.loading.findings import Finding
 from ..config.loading.load import InvalidStack, load_file
 from ..config.model.stack import Stack
-from ..config.problems import listed
+from ..config.problems import listed, shown
 from .stacks import BAD_INPUT, FileArgument, JsonOption, StackFileOption, project_of, stack_file
+
+_FROM_THE_PROJECT = "Paths start at the folder of Pulumi.yaml."
 
 
 def validate(file: FileArgument = None, stack: StackFileOption = None, as_json: JsonOption = False) -> None:
@@ -22,7 +24,7 @@ def validate(file: FileArgument = None, stack: StackFileOption = None, as_json: 
     try:
         loaded = load_file(path)
         warnings = [*loaded.findings, *_unpinned(path, loaded.stack)]
-        _read_manifests(path, loaded.stack)
+        _read_own_add_ons(path, loaded.stack)
     except InvalidStack as invalid:
         if as_json:
             _print_json(path, invalid.errors, invalid.warnings)
@@ -37,7 +39,14 @@ def validate(file: FileArgument = None, stack: StackFileOption = None, as_json: 
     typer.echo(f"{path} is valid: {_summary(loaded.stack)}.")
 
 
-def _read_manifests(path: Path, stack: Stack) -> None:
+def _read_own_add_ons(path: Path, stack: Stack) -> None:
+    faults = [
+        Finding(
+            None, None, f"charts.{name}.source", f"{shown(chart.source)} does not exist.", _FROM_THE_PROJECT
+        )
+        for name, chart in stack.charts.items()
+        if not (chart.is_remote or (project_of(path) / chart.source).exists())
+    ]
     if stack.manifests:
         # These are slow to import, and `validate` must start quickly.
         from ..kube.own.manifest_file import BadManifests
@@ -46,7 +55,9 @@ def _read_manifests(path: Path, stack: Stack) -> None:
         try:
             manifest_files(stack, None, project_of(path))
         except BadManifests as bad:
-            raise InvalidStack(str(path), bad.findings) from None
+            faults += bad.findings
+    if faults:
+        raise InvalidStack(str(path), faults)
 
 
 def _unpinned(path: Path, stack: Stack) -> Iterator[Finding]:

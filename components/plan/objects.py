@@ -52,7 +52,8 @@ def _release(plan: Plan, step: Step) -> None:
     old, new = step.inputs
     name = str((new or old).get("name", step.name))
     if step.operation == "create":
-        plan.add_ons.append(Item(name, "is installed", details=described({}, source_of(new))))
+        source = ", ".join(f"{key} {value}" for key, value in source_of(new).items())
+        plan.add_ons.append(Item(name, "is installed", details=[source]))
     elif step.operation == "update":
         plan.add_ons.append(Item(name, "is upgraded", [RESTART], release_details(old, new), disrupts=True))
     else:

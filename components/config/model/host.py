@@ -173,7 +173,7 @@ class Script(Section):
 
 
 class HostSettings(Section):
-    """A pool's `host` lies over the stack's. Packages and modules are added together, and maps are merged by
+    """A pool's `host` overrides the stack's. Packages and modules are added together, and maps are merged by
     their keys. A pool's `timeServers` or `scratch` replaces the stack's."""
 
     time_servers: list[Host] = []

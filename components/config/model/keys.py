@@ -4,7 +4,9 @@ import base64
 import hashlib
 import re
 
-from ..problems import Invalid
+from pydantic import SecretStr
+
+from ..problems import Invalid, InvalidSecret
 
 HOST_KEY_TYPES = ("ssh-ed25519", "ecdsa-sha2-nistp256", "ecdsa-sha2-nistp384", "ecdsa-sha2-nistp521")
 # A placeholder for a host key that a preview does not know yet. Its bytes spell a sentence, so nobody has
@@ -15,6 +17,8 @@ HOW_TO_CHECK = (
     "prints the same fingerprint."
 )
 _WHERE_FROM = "Copy the line in the host's /etc/ssh/ssh_host_ed25519_key.pub."
+# PEM says so in words. OpenSSH's format begins with its name and a cipher, which is otherwise `none`.
+_NEEDS_A_PASSPHRASE = re.compile("BEGINENCRYPTED|Proc-Type:4,ENCRYPTED|b3BlbnNzaC1rZXktdjEAAAAA(?!BG5vbmU)")
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----")
 
 
@@ -43,6 +47,16 @@ def host_key(text: str) -> str:
     return f"{kind} {body}"
 
 
+def without_passphrase(key: SecretStr) -> SecretStr:
+    text = "".join(key.get_secret_value().split())
+    if _NEEDS_A_PASSPHRASE.search(text):
+        raise InvalidSecret(
+            "this key has a passphrase, which no run could ask for.",
+            "Take it out, and load the key with `ssh-add`. Or store a key that has none.",
+        )
+    return key
+
+
 def fingerprint(key: str) -> str:
     """The key's fingerprint, as `ssh-keygen -l` prints it."""
     digest = hashlib.sha256(base64.b64decode(key.split()[1])).digest()
@@ -60,7 +74,7 @@ def pem_bundle(text: str) -> str:
     if not bodies or len(bodies) != text.count("-----BEGIN"):
         raise Invalid(
             "this is not a series of whole PEM certificates.",
-            "Give the text of the file, not its name: pulumi config set --path site.caBundle < ca.pem",
+            "Give the text of the file, not its name: pulumi config set --path THIS.KEY < ca.pem",
         )
     bundle = ""
     for number, body in enumerate(bodies, 1):

@@ -136,7 +136,7 @@ class Pool(Section):
     kernel_arguments: list[KernelArgument] = []
     """Arguments to add to the kernel command line, such as `hugepages=16`."""
     host: HostSettings = HostSettings()
-    """Your own settings for the pool's hosts. They lie over the top-level `host`."""
+    """Your own settings for the pool's hosts. They override the top-level `host`."""
     gpu: Gpu | None = None
     """Each node's GPUs."""
     driver: Driver = Driver()

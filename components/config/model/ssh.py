@@ -1,9 +1,14 @@
 """How hosts are reached."""
 
-from pydantic import SecretStr
+from typing import Annotated
+
+from pydantic import AfterValidator, SecretStr
 
 from .base import Section
+from .keys import without_passphrase
 from .types import Host, HostKey, Port, UserName
+
+PrivateKey = Annotated[SecretStr, AfterValidator(without_passphrase)]
 
 
 class Bastion(Section):
@@ -13,7 +18,7 @@ class Bastion(Section):
     """The jump host's SSH port."""
     user: UserName | None = None
     """The account on the jump host. Default: the same user as on the nodes."""
-    private_key: SecretStr | None = None
+    private_key: PrivateKey | None = None
     """The private key for the jump host, as a secret. Default: the same key as for the nodes."""
     host_key: HostKey | None = None
     """The jump host's ed25519 or ECDSA host key, in the format of `authorized_keys`. Default: the key that
@@ -30,7 +35,7 @@ class Ssh(Section):
     """An account that is root or has sudo without a password. Default: root."""
     port: Port | None = None
     """The SSH port. Default: 22."""
-    private_key: SecretStr | None = None
+    private_key: PrivateKey | None = None
     """A private key without a passphrase, as a secret. Default: the SSH agent."""
     bastion: Bastion | None = None
     """A jump host."""

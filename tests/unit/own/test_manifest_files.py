@@ -158,6 +158,19 @@ def test_folders_and_patterns_give_their_files():
         titles("sight/*.yaml")
 
 
+def test_validate_names_a_chart_whose_folder_is_missing():
+    save("project/Pulumi.yaml", {"name": "gpucluster"})
+    save("project/charts/here/Chart.yaml", {"name": "here"})
+    charts = {name: {"source": f"charts/{name}"} for name in ("here", "gone")}
+    config = {"pools": {"all": {"nodes": {"cp-1": "192.0.2.11"}}}, "charts": charts}
+    save("project/stacks/Pulumi.a.yaml", {"config": config})
+
+    result = CliRunner().invoke(app, ["validate", "project/stacks/Pulumi.a.yaml", "--json"])
+
+    (error,) = json.loads(result.stdout)["errors"]
+    assert result.exit_code == 2 and "charts.gone.source" in error.values()
+
+
 def test_validate_reads_the_manifests_from_the_projects_folder():
     save("project/a.yaml", {"kind": "ConfigMap", "metadata": {"name": "a"}})
     save("project/Pulumi.yaml", {"name": "gpucluster"})
