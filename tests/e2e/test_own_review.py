@@ -1,310 +1,35 @@
-"""The review of a site's own charts and manifests, against a real API server and the real Helm.
-
-`Site.up` stands in for Pulumi's engine. No controller runs, so the tests write what controllers would.
-"""
+"""Whose objects a site's own charts and manifests may take, and in which order they come."""
 
 import json
-import os
-import shutil
-import subprocess
-from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
-import yaml
 from pydantic import SecretStr
 
 from components.config.add_ons.record import Pin
 from components.kube.charts import Chart
-from components.kube.client import ApiClient
 from components.kube.downloads import SourceError
 from components.kube.feature import Made
-from components.kube.helm_records import OURS
 from components.kube.own import installed, marks
 from components.kube.own.kinds import Kinds
 from components.kube.own.releases import own_releases
 from components.kube.own.review import review
 from components.nodes.tasks.own_add_ons import faults
-from components.verification.own_add_ons import own_drift
-from lab.build import kubernetes
 from lab.site import why_no_lab
 
 from ..unit.stacks import stack_of
-from .loopback import api_server
-from .own_add_ons import CHART, MANIFEST, write_files
+from .own_add_ons import CHART, write_files
+from .own_site import DATABASE, SECRET, WIDGET
+from .own_site import files_put_back as files_put_back
+from .own_site import site as site
 
 pytestmark = pytest.mark.skipif(bool(why_no_lab()), reason=f"no lab: {why_no_lab()}")
-
-RECEIPTS = "/api/v1/namespaces/kube-system/configmaps"
-SECRET = 'a "b" \\ {{ .Values }} ${gpucluster.token} <\n\u00e9\U0001f600\x85"'
-DATABASE = """\
-apiVersion: apps/v1
-kind: StatefulSet
-metadata: {name: NAME}
-spec:
-  replicas: 1
-  selector: {matchLabels: {app: db}}
-  template:
-    metadata: {labels: {app: db}}
-    spec: {containers: [{name: db, image: db, ports: [{containerPort: 5432}]}]}
-  volumeClaimTemplates:
-    - metadata: {name: data}
-      spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1024Mi}}}
-"""
-WIDGET = "apiVersion: site.example.com/v1\nkind: Widget\nmetadata: {name: extra, namespace: site}\n"
-
-
-class Site:
-    def __init__(self, kubeconfig):
-        self.api, self.settings, self.receipts = ApiClient(kubeconfig), {}, []
-
-    def review(self, act=False, **settings):
-        stack = stack_of(**(self.settings | settings))
-        return review(self.api, stack, own_releases(stack), Made(), act)
-
-    def refusal(self, **settings):
-        with pytest.raises(SourceError) as refused:
-            self.review(**settings)
-        return str(refused.value)
-
-    def up(self, **settings):
-        self.settings |= settings
-        found = self.review(act=True)
-        for name in TopologicalSorter(found.after).static_order():
-            release = found.wanted[name].release
-            crds = [item.body["metadata"]["name"] for item in found.wanted[name].rendering.crds]
-            metadata = {
-                "name": installed.receipt_name(name),
-                "labels": {installed.RECEIPT_LABEL: release.name},
-            }
-            data = installed.receipt_data(name, release.name, release.title, crds, [])
-            self.api.delete(f"{RECEIPTS}/{metadata['name']}")
-            self.api.post(RECEIPTS, {"metadata": metadata, "data": data})
-            chart = release.chart
-            options = [f"--description={found.descriptions[name]}", "--values=-", "--reset-values"]
-            options += ["--wait"] * release.only_defines
-            values = json.dumps(chart.values, default=SecretStr.get_secret_value, ensure_ascii=True)
-            values = yaml.safe_dump(json.loads(values))
-            self.helm(
-                chart.namespace,
-                "upgrade",
-                "--install",
-                chart.release,
-                chart.pin.source,
-                *options,
-                input=values,
-            )
-            marks.note_own(self.api, release)
-            marks.note_worked(self.api, release)
-        for receipt in installed.receipts(self.api):
-            if receipt["release"] not in found.wanted:
-                namespace, release = receipt["release"].split("/")
-                self.helm(namespace, "uninstall", release)
-                self.api.delete(f"{RECEIPTS}/{installed.receipt_name(receipt['release'])}")
-        self.receipts = installed.receipts(self.api)
-        return found
-
-    def drift(self):
-        urn, kind = f"{installed.COMPONENT}$", "kubernetes:core/v1:ConfigMap"
-        state = [{"urn": urn, "type": kind, "inputs": {"data": data}} for data in self.receipts]
-        return [line.partition(". Run")[0] for line in own_drift(self.api, state)]
-
-    def helm(self, namespace, *arguments, input=""):
-        self._run("helm", f"--namespace={namespace}", *arguments, input=input)
-
-    def kubectl(self, command, input=""):
-        return self._run(kubernetes.kubectl(), "--cache-dir=cache", *command.split(), input=input)
-
-    def claim(self, name, namespace="default", **metadata):
-        spec = {
-            "accessModes": ["ReadWriteOnce"],
-            "resources": {"requests": {"storage": "1"}},
-            "volumeName": name,
-        }
-        path = f"/api/v1/namespaces/{namespace}/persistentvolumeclaims"
-        self.api.post(path, {"metadata": {"name": name, **metadata}, "spec": spec})
-        return f"{path}/{name}"
-
-    def _run(self, *argv, input):
-        result = subprocess.run(argv, input=input, capture_output=True, text=True)
-        assert result.returncode == 0, result.stderr
-        return result.stdout
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    """Each test leaves these settings, files and objects as it found them."""
-    folder = tmp_path_factory.mktemp("site")
-    with api_server(folder) as kubeconfig, pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        Path("kubeconfig").write_text(kubeconfig)
-        patch.setenv("KUBECONFIG", str(folder / "kubeconfig"))
-        patch.setenv("PATH", os.pathsep.join([str(kubernetes.helm().parent), os.environ["PATH"]]))
-        write_files(folder / "greeter", CHART)
-        write_files(folder, {"site/widgets.yaml": MANIFEST, "site/db.yaml": DATABASE.replace("NAME", "db")})
-        site, values = Site(kubeconfig), {"token": SecretStr(SECRET)}
-        site.up(charts={"greeter": {"source": "greeter"}}, manifests=[{"source": "site", "values": values}])
-        yield site
-
-
-@pytest.fixture(autouse=True)
-def files_put_back(site):
-    shutil.copytree("site", "saved")
-    settings = dict(site.settings)
-    yield
-    shutil.rmtree("site")
-    Path("saved").rename("site")
-    site.settings = settings
 
 
 def test_a_value_reaches_its_object_as_text(site):
     template = "--output=go-template={{.data.token|base64decode}}"
 
     assert site.kubectl(f"-n site get secret login {template}") == f"Bearer {SECRET}"
-
-
-def test_defaults_and_other_spellings_of_a_quantity_are_no_drift(site):
-    assert site.drift() == []
-    assert set(site.review().descriptions.values()) == {OURS}
-
-
-@pytest.mark.parametrize(
-    ("command", "found"),
-    [
-        ("-n greeter scale deployment greeter --replicas=0", "charts.greeter: spec.replicas of Deployment"),
-        (
-            "-n greeter set env deployment/greeter GREETING-",
-            "containers[0].env of Deployment greeter/greeter",
-        ),
-        ("-n greeter set image deployment/greeter main=other", 'containers[name="main"].image of Deployment'),
-        ("scale statefulset db --replicas=0", "site/db.yaml: spec.replicas of StatefulSet"),
-        ('-n site patch widget first --type=merge -p={"spec":{"colour":"red"}}', "spec.colour of Widget"),
-        ('-n site patch widget first --type=merge -p={"spec":null}', "spec of Widget site/first changed"),
-        ('-n site patch secret login -p={"stringData":{"token":"x"}}', "data.token of Secret site/login"),
-        ('-n site patch configmap notes -p={"data":{"other":null}}', "data.other of ConfigMap site/notes"),
-        ("-n site delete widget first", "site/widgets.yaml: Widget site/first is missing"),
-    ],
-)
-def test_a_change_by_hand_is_found_and_undone(site, command, found):
-    before = site.review().descriptions
-    site.kubectl(command)
-
-    (drift,) = site.drift()
-    upgraded = [name for name, text in site.up().descriptions.items() if text != before[name]]
-
-    assert found in drift
-    assert len(upgraded) == 1
-    assert site.drift() == []
-
-
-def test_what_a_controller_writes_or_someone_adds_is_no_drift(site):
-    site.kubectl(
-        "-n greeter patch deployment greeter --field-manager=kube-controller-manager "
-        '-p={"spec":{"replicas":3}}'
-    )
-    site.kubectl("-n greeter rollout restart deployment greeter")
-
-    assert site.drift() == []
-
-
-def test_an_upgrade_by_hand_is_found_and_undone(site):
-    site.helm("greeter", "upgrade", "greeter", "./greeter", "--set=greeting=other")
-
-    assert site.drift() == ["charts.greeter: someone ran `helm upgrade` or `helm rollback` on it"]
-    assert "lost the chart and values" in site.up().descriptions["greeter/greeter"]
-    assert site.drift() == []
-
-
-def test_the_claims_of_a_stateful_set_stop_its_removal_and_its_renaming(site):
-    unrelated, claim = site.claim("data-db-other-0"), site.claim("data-db-0")
-    Path("site/db.yaml").write_text(DATABASE.replace("NAME", "renamed"))
-
-    said = site.refusal()
-    leftover = site.refusal(retire=["manifest-site-db"])
-    Path("site/db.yaml").unlink()
-    of_a_node_or_chart = site.refusal(retire=["site-db", "chart-site-db"])
-    retired = site.review(retire=["manifest-site-db"]).warnings
-    site.api.delete(claim)
-
-    assert (
-        "site/db.yaml: this edit removes StatefulSet default/db, which has the claim default/data-db-0."
-        in said
-    )
-    assert "retire: manifest-site-db is still listed, as site/db.yaml" in leftover
-    assert "list manifest-site-db under `retire`" in of_a_node_or_chart
-    assert retired == [
-        "site/db.yaml is retired with StatefulSet default/db, which has the claim default/data-db-0."
-    ]
-    assert site.review().warnings == []
-    site.api.delete(unrelated)
-
-
-def test_a_claim_stops_the_removal_of_its_namespace_and_of_the_custom_resource_that_owns_it(site):
-    uid = json.loads(site.kubectl("-n site get widget first -ojson"))["metadata"]["uid"]
-    owner = {"apiVersion": "site.example.com/v1", "kind": "Widget", "name": "first", "uid": uid}
-    claim = site.claim("disk", "site", ownerReferences=[owner])
-    Path("site/widgets.yaml").unlink()
-
-    said = site.refusal()
-    site.api.delete(claim)
-
-    for holder in (
-        "Widget site/first",
-        "Namespace site",
-        "CustomResourceDefinition widgets.site.example.com",
-    ):
-        assert f"removes {holder}, which has the claim site/disk." in said
-    assert site.review().warnings == []
-
-
-def test_a_finalizer_stops_the_removal_of_a_custom_resource(site):
-    patch = '-n site patch widget first --type=merge -p={"metadata":{"finalizers":%s}}'
-    site.kubectl(patch % '["example.com/drop-database"]')
-    Path("site/widgets.yaml").write_text(MANIFEST.partition("---")[2])
-
-    said = site.refusal()
-    site.kubectl(patch % "null")
-
-    assert "Widget site/first, which has the finalizer example.com/drop-database" in said
-
-
-def test_a_chart_does_not_leave_its_custom_resources_without_an_operator(site):
-    site.kubectl("create -f -", "{apiVersion: greeter.example.com/v1, kind: Greeting, metadata: {name: hi}}")
-
-    said = site.refusal(charts={})
-    renamed = site.review(charts={"other": {"source": "greeter"}})
-    site.kubectl("delete greeting hi")
-
-    assert "greetings.greeter.example.com, which has Greeting default/hi" in said
-    assert renamed.warnings == []
-
-
-def test_a_namespace_or_a_crd_that_another_file_needs_stays_even_under_retire(site):
-    Path("site/widgets.yaml").unlink()
-    Path("site/extra.yaml").write_text(WIDGET)
-
-    said = site.refusal(retire=["manifest-site-widgets"])
-
-    assert "Namespace site leaves with site/widgets.yaml, but site/extra.yaml still needs it" in said
-    assert "widgets.site.example.com leaves with site/widgets.yaml, but site/extra.yaml" in said
-
-
-def test_a_renamed_file_keeps_its_objects_even_if_the_run_is_killed_and_the_edit_undone(site):
-    uids = "-n site get widget/first configmap/notes namespace/site -ojsonpath={..uid}"
-    before = site.kubectl(uids)
-    Path("site/widgets.yaml").rename("site/things.yaml")
-    site.up()
-    assert site.kubectl(uids) == before
-
-    Path("site/things.yaml").rename("site/widgets.yaml")
-    site.review(act=True)
-    Path("site/widgets.yaml").rename("site/things.yaml")
-    assert "lost ConfigMap site/notes" in site.up().descriptions["kube-system/manifest-site-things"]
-
-    Path("site/things.yaml").rename("site/widgets.yaml")
-    site.up()
-    assert site.kubectl(uids) == before
-    assert site.drift() == []
 
 
 def test_an_existing_object_is_taken_only_with_the_annotation_that_the_refusal_gives(site):
@@ -399,32 +124,6 @@ def test_what_does_not_work_yet_is_named(site):
     assert set(found()) == {"Deployment greeter/greeter"}
 
 
-def test_a_crd_that_moves_into_a_charts_crds_folder_does_not_take_its_objects_along(site):
-    site.kubectl("create -f -", WIDGET)
-    _, crd, *others = MANIFEST.split("---\n")
-    Path("site/widgets.yaml").write_text("---\n".join(others))
-    write_files(Path("with-widgets"), CHART | {"crds/widgets.yaml": crd})
-
-    before = dict(site.settings)
-    site.up(charts={"greeter": {"source": "with-widgets"}})
-
-    assert "extra" in site.kubectl("-n site get widgets")
-    site.kubectl("-n site delete widget extra")
-    Path("site/widgets.yaml").write_text(MANIFEST)
-    site.up(**before)
-
-
-def test_a_running_pod_stops_the_removal_of_its_namespace(site):
-    site.kubectl("-n site run training --image=torch")
-    site.api.patch("/api/v1/namespaces/site/pods/training/status", {"status": {"phase": "Running"}})
-    Path("site/widgets.yaml").unlink()
-
-    said = site.refusal()
-    site.kubectl("-n site delete pod training")
-
-    assert "Namespace site, which has the running Pod site/training" in said
-
-
 def test_a_manifest_can_come_before_the_chart_whose_namespace_it_uses(site):
     hook = "{apiVersion: v1, kind: Secret, metadata: {name: a, annotations: {helm.sh/hook: test}}}"
     Path("first.yaml").write_text(hook)
@@ -438,17 +137,6 @@ def test_a_manifest_can_come_before_the_chart_whose_namespace_it_uses(site):
 
     assert site.kubectl("-n later get secret/a deployment/later -oname").count("\n") == 2
     site.up(**before)
-
-
-def test_an_adopted_object_with_the_servers_defaults_is_no_drift(site):
-    text = DATABASE.replace("NAME", "old")
-    site.kubectl("apply -f -", text)
-    site.kubectl("annotate statefulset old gpucluster.io/adopt=true")
-    Path("site/old.yaml").write_text(text)
-
-    site.up()
-
-    assert site.drift() == []
 
 
 def test_an_object_of_one_of_our_charts_is_refused_before_that_chart_is_installed(site):
@@ -560,27 +248,3 @@ def test_a_hook_takes_no_object_of_others_and_no_data(site):
     site.up(**before)
     for path in paths:
         site.api.delete(path)
-
-
-def test_a_deleted_receipt_is_reported_and_the_data_is_still_guarded(site):
-    site.up()
-    site.kubectl("create -f -", "{apiVersion: greeter.example.com/v1, kind: Greeting, metadata: {name: hi}}")
-    site.api.delete(f"{RECEIPTS}/{installed.receipt_name('greeter/greeter')}")
-
-    drift, said = site.drift(), site.refusal(charts={})
-    site.kubectl("delete greeting hi")
-    site.up()
-
-    assert drift == ["charts.greeter: ConfigMap kube-system/gpucluster-own.greeter.greeter is missing"]
-    assert "charts.greeter: this edit removes" in said and "which has Greeting default/hi" in said
-
-
-def test_a_crd_from_a_charts_folder_that_was_deleted_is_reported_and_restored(site):
-    site.up()
-    site.kubectl("delete crd greetings.greeter.example.com")
-
-    drift = site.drift()
-    site.up()
-
-    assert drift == ["charts.greeter: CustomResourceDefinition greetings.greeter.example.com is missing"]
-    assert site.drift() == []
