@@ -78,6 +78,9 @@ def start_work(cluster):
         },
         pod("machine", "exec sleep 1d", {H100: 1}),
     ]
+    # The release's `up` ends before HAMi's webhook answers, and a pod that passes it by fails.
+    trial = (AS_TEAM, "create", "--dry-run=server", "--output=jsonpath={.spec.schedulerName}", "-f", "-")
+    eventually(lambda: "hami" in cluster.kubectl(*trial, input=json.dumps(training)), "HAMi's webhook")
     for item in objects:
         cluster.kubectl(AS_TEAM, "create", "-f", "-", input=json.dumps(item))
     try:
