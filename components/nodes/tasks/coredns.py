@@ -13,10 +13,10 @@ _START_PATIENCE = 60
 
 
 def crowded(api: ApiClient) -> list[Request]:
-    """CoreDNS's pods, if there are several, all are ready, and all run on the same node."""
-    running = _running(api)
-    share_a_node = len({pod["spec"].get("nodeName") for pod in running}) == 1
-    return running if len(running) > 1 and share_a_node and all(map(is_ready, running)) else []
+    """CoreDNS's pods, if several are all on the same node. One that is not ready comes first."""
+    running = sorted(_running(api), key=is_ready)
+    nodes = {pod["spec"].get("nodeName") for pod in running}
+    return running if len(running) > 1 and len(nodes) == 1 and all(nodes) else []
 
 
 def spread(api: ApiClient, nodes: Sequence[Request]) -> None:

@@ -32,8 +32,10 @@ def verify(request: Request, secrets: Request) -> None:
     if request["flannel"]:
         flannel.roll_out(api, ready)
     rollouts.widen_for_gpu_nodes(api, nodes, promised, request.get("ownRollouts", ()))
+    coredns.spread(api, nodes)
     warnings = add_ons.await_ready(api, request["addOns"], set(promised) - set(faulty))
-    coredns.spread(api, list(api.items("/api/v1/nodes")))  # Only now are all its pods ready.
+    # In a new cluster, its pods may have had no node yet, or the other nodes may still have been tainted.
+    coredns.spread(api, list(api.items("/api/v1/nodes")))
     faulty = _await_nodes(api, promised)  # A plugin that started meanwhile may offer something else.
     remove_leftovers(api)
     lookup = request["lookup"]

@@ -235,6 +235,15 @@ def test_one_pod_of_coredns_moves_if_both_share_a_node_and_another_takes_it(api,
     assert len(api.names(PODS)) == left
 
 
+def test_a_pod_of_coredns_that_is_still_starting_moves_now_and_not_in_some_later_run(api):
+    api.add_pod("serving", "cp-1", {"k8s-app": "kube-dns"})
+    api.add_pod("starting", "cp-1", {"k8s-app": "kube-dns"}, ready=False)
+
+    coredns.spread(api, api.get(NODES)["items"])
+
+    assert list(api.names(PODS)) == ["serving"]
+
+
 def test_the_run_waits_for_the_pod_of_coredns_that_it_moved(api, monkeypatch):
     dns = {"k8s-app": "kube-dns"}
     for name in ("first", "second"):
