@@ -11,6 +11,7 @@ import pulumi
 from ...agent.contract import requests
 from ...agent.contract.requests import SecretsRequest
 from ...config.model.inventory import Login
+from ...kube.threads import in_own_loop
 from ..transport import retry
 from ..transport.key_watch import KeyWatch
 
@@ -32,14 +33,14 @@ class Claims:
 
         login, request = await self._of(args.name)
         with _in_words(request["node"]):
-            await reach(login)
+            await in_own_loop(reach(login))
 
     async def make(self, args: pulumi.ResourceHookArgs) -> None:
         from ..transport.delivery import deliver
 
         login, request = await self._of(args.name)
         with _in_words(request["node"]):
-            output = await deliver(login, requests.SECRETS, request)
+            output = await in_own_loop(deliver(login, requests.SECRETS, request))
         self._keys.note_as_seen(args.name)
         for line in output.splitlines():
             pulumi.log.info(f"{request['node']}: {line}")

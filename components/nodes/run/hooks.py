@@ -10,6 +10,7 @@ import pulumi
 
 from ...agent.contract.command_line import CommandLine
 from ...agent.core.report import WARNING_PREFIX
+from ...kube.threads import in_own_loop
 from ..identity.join_tokens import JoinTokens
 from ..transport import retry
 from ..transport.key_watch import KeyWatch
@@ -122,7 +123,7 @@ class HostHooks:
 
         news = retry.agents_words(args.name, args.errors[0]) or f"{args.name}: rebooting"
         pulumi.log.info(f"{news}. Once it is back, Pulumi reports a retry, which is expected.")
-        await await_reboot(login, self._reboot_timeout)
+        await in_own_loop(await_reboot(login, self._reboot_timeout))
         return time.monotonic() - self._first_failure[args.urn] < self._reboot_timeout
 
 

@@ -7,6 +7,7 @@ say what it found, and behind a bastion reports only `EOF`.
 import asyncio
 
 from ...config.model.inventory import Login
+from ...kube.threads import in_own_loop
 
 _PATIENCE_SECONDS = 5
 # The provider's own handshakes count too towards the ten that a stock sshd takes at once.
@@ -44,7 +45,7 @@ class KeyWatch:
 
         async with self._by_bastion if login.bastion else self._direct:
             try:
-                found = await asyncio.wait_for(read_key(login), _PATIENCE_SECONDS)
+                found = await asyncio.wait_for(in_own_loop(read_key(login)), _PATIENCE_SECONDS)
             except WrongKey as of_the_bastion:
                 return f"{of_the_bastion}."
             except (Unreachable, asyncio.TimeoutError):

@@ -2,6 +2,9 @@
 
 import asyncio
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from types import SimpleNamespace
 from unittest.mock import AsyncMock, Mock
 
@@ -18,6 +21,18 @@ from components.nodes.transport.ssh import key_text
 from ...ssh_site import new_key
 
 REQUEST = {"cluster": "lab", "node": "gpu-1", "files": {"registry": "a password"}}
+
+
+@contextmanager
+def all_threads_waiting():
+    """As in a large stack, where each thread of the loop's pool waits for a resource."""
+    loop, done = asyncio.get_running_loop(), threading.Event()
+    loop.set_default_executor(ThreadPoolExecutor(1))
+    loop.run_in_executor(None, done.wait)
+    try:
+        yield
+    finally:
+        done.set()
 
 
 class FakeSshd:
@@ -61,17 +76,20 @@ class FakeSshd:
         process.exit(answer[0])
 
     def claim(self, pinned=None, is_on=True, hook=claims.Claims.make):
-        async def run():
-            server = await self.listen()
-            login = Login("127.0.0.1", server.get_port(), "me", None, pinned or key_text(self.key))
-            if not is_on:
-                server.close()
-            request = SimpleNamespace(future=AsyncMock(return_value=REQUEST))
-            (made := claims.Claims(KeyWatch())).expect("gpu-1", login, request)
-            async with server:
-                await hook(made, SimpleNamespace(name="gpu-1-prepare"))
+        async def from_the_program(made):
+            with all_threads_waiting():
+                await asyncio.wait_for(hook(made, SimpleNamespace(name="gpu-1-prepare")), 10)
 
-        asyncio.run(run())
+        async def serve():
+            async with await self.listen() as server:
+                login = Login("127.0.0.1", server.get_port(), "me", None, pinned or key_text(self.key))
+                if not is_on:
+                    server.close()
+                made = claims.Claims(KeyWatch())
+                made.expect("gpu-1", login, SimpleNamespace(future=AsyncMock(return_value=REQUEST)))
+                await asyncio.to_thread(asyncio.run, from_the_program(made))
+
+        asyncio.run(serve())
 
     def files(self):
         return {file.name: file.read_bytes() for file in self.home.iterdir()}
