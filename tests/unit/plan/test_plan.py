@@ -9,7 +9,7 @@ from components.agent.shared.merge import deep_merge
 from components.plan.model import Item, Plan
 from components.plan.render import as_markdown, as_text
 
-from ..engine import example
+from ..engine import example, run
 from .previews import plan_for
 
 pytestmark = pytest.mark.usefixtures("offline")
@@ -63,6 +63,17 @@ def test_an_edit_names_its_nodes_and_what_it_may_cost(edit, nodes, may, out):
 
     assert {item.subject: item.may for item in plan.nodes} == dict.fromkeys(nodes, may)
     assert (plan.gpus_out_at_once, plan.refused) == (out, [])
+
+
+def test_a_new_secret_is_named_on_its_node_alone_and_is_in_no_input_of_a_resource():
+    def with_token(text):
+        return edited(l40s(host={"files": {"/etc/site/token": {"secret": SecretStr(text)}}}))
+
+    [item] = plan_for(with_token("the old one"), with_token("the new one")).nodes
+
+    assert item.subject == "l40s-01" and "may be the file /etc/site/token" in item.details[0]
+    assert plan_for(with_token("the old one"), with_token("the old one")).nodes == []
+    assert "the new one" not in repr(run(with_token("the new one")).inputs)
 
 
 def test_what_an_earlier_run_or_a_hold_left_undone_may_cost_everything():
