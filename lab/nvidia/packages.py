@@ -6,7 +6,6 @@ from pathlib import Path
 
 from ..build.parts import Content, Files, Link, Package
 from ..simulated.hosts import HOOKS
-from ..simulated.nvidia_packages import DRIVER
 from ..simulated.programs import HOME
 from . import nvml, programs
 
@@ -30,14 +29,14 @@ def _made_real(package: Package) -> Package:
             files = {f"/usr/bin/{name}": programs.toolkit() / name for name in _TOOLKIT}
             return replace(package, files=files, postinst=_WRITE_DEFAULTS)
         case "nvidia-driver-cuda":
-            return replace(package, files=_with_libraries(package.files), postinst="ldconfig")
+            return replace(package, files=_with_libraries(package), postinst="ldconfig")
         case "nvidia-kernel-open-dkms" | "nvidia-kernel-dkms":
             return replace(package, files=_with_device_files(package.files))
     return package
 
 
-def _with_libraries(files: Files) -> dict[str, Content]:
-    versioned = f"libnvidia-ml.so.{DRIVER}"
+def _with_libraries(driver: Package) -> dict[str, Content]:
+    files, versioned = driver.files, f"libnvidia-ml.so.{driver.version.partition('-')[0]}"
     return {
         **files,
         f"{_LIBRARIES}/{versioned}": nvml.library(),

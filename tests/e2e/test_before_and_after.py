@@ -14,6 +14,7 @@ from lab.build import addons
 from lab.build.packages import build_package, build_repository
 from lab.build.parts import Image
 from lab.cluster import Cluster, eventually, pod
+from lab.nvidia.packages import packages as for_nvidias_programs
 from lab.simulated.nvidia_packages import driver_packages
 from lab.site import HostSpec, Lab
 from lab.site.settings import merged
@@ -360,7 +361,7 @@ def test_the_plan_of_a_removed_node(cluster, settings):
 
 
 def test_the_plan_of_a_driver_change(cluster, lab, settings):
-    packages = [build_package(package) for package in driver_packages(NEXT_DRIVER)]
+    packages = [build_package(package) for package in for_nvidias_programs(driver_packages(NEXT_DRIVER))]
     lab.publish("next-driver", build_repository("next-driver", packages))
     settings["pools"]["l40s"]["driver"] = {"version": NEXT_DRIVER}
     cluster.configure(settings)
