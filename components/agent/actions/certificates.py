@@ -42,7 +42,7 @@ def renew_if_due(host: Host, spec: HostSpec) -> None:
 def _restart(host: Host, name: str) -> None:
     old = containers.running(host, [name])
     containers.stop(host, old)
-    # With an expired certificate the container has been crashing, so the kubelet's restart back-off can last
-    # up to five minutes.
-    if not host.wait_for(lambda: bool(containers.running(host, [name]) - old), timeout=360, pause=1):
+    # With an expired certificate the container has been crashing, so the kubelet may hold it back.
+    patience = control_plane.RESTART_PATIENCE
+    if not host.wait_for(lambda: bool(containers.running(host, [name]) - old), timeout=patience, pause=1):
         raise Refusal(f"{name} did not start with its new certificates. See `journalctl -u kubelet`.")

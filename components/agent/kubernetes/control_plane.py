@@ -9,13 +9,17 @@ from ..core.host import Host
 from ..core.record import Record
 from ..core.report import say
 from ..shared.digest import digest
+from ..system import containers
 from . import kubeadm, rollback
 from .api import PKI, as_guest, as_kubelet, kubectl, readiness
 
 _MANIFESTS = "/etc/kubernetes/manifests"
-KUBERNETES_PODS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
+_API_CLIENTS = ("kube-controller-manager", "kube-scheduler")
+KUBERNETES_PODS = ("kube-apiserver", *_API_CLIENTS)
 _PODS = ("etcd", *KUBERNETES_PODS)
 _SERVING_FILES = (f"{PKI}/apiserver.crt", f"{PKI}/apiserver.key")
+# The kubelet waits up to five minutes before it restarts a container that has ended several times.
+RESTART_PATIENCE = 360
 
 
 def is_ready(host: Host, address: str, timeout: float = 0) -> bool:
@@ -53,6 +57,7 @@ def await_static_pods(host: Host, node: MemberNode) -> None:
             f"the kubelet does not report {' and '.join(pods)} as ready, or the API server cannot reach its "
             "port 10250. The node stays out of service. See `crictl ps -a`, then run again."
         )
+    _await_api_clients(host)
 
 
 def digests(spec: MemberRequest) -> dict[str, str]:
@@ -129,6 +134,21 @@ def _rewrite_pods(host: Host, node: MemberNode, parts: set[str], phase: Callable
             "Check `kubernetes.patches.cluster`."
         )
     require_api(host, node["address"])
+    _await_api_clients(host)
+
+
+def _await_api_clients(host: Host) -> None:
+    """These exit when they lose the API server. Until they are back, no quota counts and no node joins."""
+    pods = [pod for pod in _API_CLIENTS if host.exists(manifest_of(pod))]
+
+    def stopped() -> list[str]:
+        return [pod for pod in pods if not containers.running(host, [pod])]
+
+    if not host.wait_for(lambda: not stopped(), timeout=RESTART_PATIENCE, pause=1):
+        raise Refusal(
+            f"{' and '.join(stopped())} did not start again after the API server's restart. "
+            "See the log under /var/log/pods."
+        )
 
 
 def _ready_hash(host: Host, node: MemberNode, pod: str) -> str | None:

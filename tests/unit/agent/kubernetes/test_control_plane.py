@@ -39,3 +39,11 @@ def test_a_control_plane_returns_when_the_pods_of_its_new_kubelet_are_ready(tmp_
 def test_it_stays_out_while_its_pods_are_about_to_be_replaced_or_unknown(tmp_path, monkeypatch, state):
     with pytest.raises(Refusal, match="does not report etcd and kube-apiserver as ready"):
         control_plane.await_static_pods(control_plane_with(tmp_path, monkeypatch, *state), NODE)
+
+
+def test_it_stays_out_while_the_kubelet_holds_its_controllers_back(tmp_path, monkeypatch):
+    host = control_plane_with(tmp_path, monkeypatch, "new")
+    host.write(control_plane.manifest_of("kube-controller-manager"), "")
+
+    with pytest.raises(Refusal, match="kube-controller-manager did not start again"):
+        control_plane.await_static_pods(host, NODE)

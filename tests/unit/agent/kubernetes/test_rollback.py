@@ -93,6 +93,28 @@ def test_a_failed_change_puts_the_earlier_files_back(host):
     assert not host.path(ENABLED).is_symlink()
 
 
+@pytest.mark.parametrize("pod", ["kube-controller-manager", "kube-scheduler"])
+def test_a_change_of_the_api_server_ends_when_the_pods_that_lost_it_run_again(host, pod):
+    host.write(control_plane.manifest_of(pod), "unchanged")
+    host.answer("ctr --namespace k8s.io containers list", "exited\nrestarted\n")
+    tasks = "ctr --namespace k8s.io tasks list"
+    host.answer(tasks, "api\n", effect=lambda _: host.answer(tasks, "api\nrestarted\n"))
+
+    up(host, "another that works")
+
+    assert len([command for command in host.commands if command.startswith(tasks)]) == 2
+    assert host.read(MANIFEST) == "another that works"
+
+
+def test_a_change_that_keeps_the_controllers_from_starting_is_put_back(host):
+    host.write(control_plane.manifest_of("kube-controller-manager"), "unchanged")
+
+    with pytest.raises(Refusal, match=r"kube-controller-manager did not start again.*\n.*were put back"):
+        up(host, "another that works")
+
+    assert host.read(MANIFEST) == GOOD
+
+
 def test_the_boot_after_a_power_cut_puts_them_back(host, monkeypatch):
     cut_short(host)
     monkeypatch.setattr(main, "Host", lambda **_: host)
