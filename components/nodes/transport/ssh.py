@@ -205,8 +205,18 @@ async def start_sftp(connection: asyncssh.SSHClientConnection, host: str) -> asy
     try:
         return await asyncio.wait_for(connection.start_sftp_client(), CONNECT_SECONDS)
     except (asyncio.TimeoutError, asyncssh.Error) as error:
-        if noise := (await connection.run("true", encoding=None)).stdout:
+        if noise := await _login_output(connection, host):
             raise AgentRefused(f"{host} printed {noise[:60]!r} at the login. {_NOISY_SHELL}") from None
         if isinstance(error, asyncio.TimeoutError):
             raise NoAnswer(f"SFTP on {host} did not start within {CONNECT_SECONDS} s") from None
         raise AgentRefused(f"{host} offers no SFTP. Turn on `Subsystem sftp` in its sshd_config.") from None
+
+
+async def _login_output(connection: asyncssh.SSHClientConnection, host: str) -> bytes | str | None:
+    try:
+        return (await asyncio.wait_for(connection.run("true", encoding=None), CONNECT_SECONDS)).stdout
+    except asyncio.TimeoutError:
+        raise NoAnswer(
+            f"{host} accepts the login, but runs no command within {CONNECT_SECONDS} s. "
+            "A login script may be waiting for a mount."
+        ) from None

@@ -14,7 +14,7 @@ import pytest
 
 from components.config.model.inventory import Login
 from components.nodes.run import claims
-from components.nodes.transport import agent_archive, delivery
+from components.nodes.transport import agent_archive, delivery, ssh
 from components.nodes.transport.key_watch import KeyWatch
 from components.nodes.transport.ssh import key_text
 
@@ -118,6 +118,19 @@ def test_a_copy_that_was_cut_short_is_replaced(host):
     host.claim()
 
     assert list(host.files().values()) == [agent_archive.archive()]
+
+
+def test_a_login_script_that_never_ends_fails_the_run(host, monkeypatch):
+    async def block(*_, **__):
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(ssh, "CONNECT_SECONDS", 1)
+    monkeypatch.setattr(delivery, "_ATTEMPTS", 1)
+    monkeypatch.setattr(asyncssh.SSHClientConnection, "start_sftp_client", block)
+    monkeypatch.setattr(host, "_serve", block)
+
+    with pytest.raises(pulumi.RunError, match="runs no command within 1 s"):
+        host.claim()
 
 
 def test_a_cut_connection_is_tried_again(host):
