@@ -199,4 +199,4 @@ def _install(host: Host, archive: Path) -> None:
 def _drop_other_uploads(archive: Path) -> None:
     for upload in archive.parent.glob(f"{COPY_PREFIX}*.pyz"):
         if upload != archive:
-            upload.unlink()
+            upload.unlink(missing_ok=True)  # Hosts may share a home folder.
