@@ -1,6 +1,7 @@
 """Renews a control plane's certificates before they expire. A timer runs this."""
 
 import json
+from functools import partial
 
 from ..contract.host_spec import HostSpec
 from ..core.errors import Refusal
@@ -33,16 +34,16 @@ def renew_if_due(host: Host, spec: HostSpec) -> None:
         host.write(_UNFINISHED, "")
         host.run("kubeadm", "certs", "renew", "all")
         for name in _READ_THEM_ONCE:
-            _restart(host, name)
+            _restart(host, name, spec["node"]["name"])
         control_plane.require_api(host, spec["node"]["address"], timeout=240)
         host.remove(_UNFINISHED)
         say(host, "the certificates are renewed")
 
 
-def _restart(host: Host, name: str) -> None:
-    old = containers.running(host, [name])
+def _restart(host: Host, name: str, node: str) -> None:
+    running = partial(containers.of_static_pod, host, name, node)
+    old = running()
     containers.stop(host, old)
     # With an expired certificate the container has been crashing, so the kubelet may hold it back.
-    patience = control_plane.RESTART_PATIENCE
-    if not host.wait_for(lambda: bool(containers.running(host, [name]) - old), timeout=patience, pause=1):
+    if not host.wait_for(lambda: bool(running() - old), timeout=control_plane.RESTART_PATIENCE, pause=1):
         raise Refusal(f"{name} did not start with its new certificates. See `journalctl -u kubelet`.")

@@ -57,7 +57,7 @@ def await_static_pods(host: Host, node: MemberNode) -> None:
             f"the kubelet does not report {' and '.join(pods)} as ready, or the API server cannot reach its "
             "port 10250. The node stays out of service. See `crictl ps -a`, then run again."
         )
-    _await_api_clients(host)
+    _await_api_clients(host, node)
 
 
 def digests(spec: MemberRequest) -> dict[str, str]:
@@ -134,15 +134,15 @@ def _rewrite_pods(host: Host, node: MemberNode, parts: set[str], phase: Callable
             "Check `kubernetes.patches.cluster`."
         )
     require_api(host, node["address"])
-    _await_api_clients(host)
+    _await_api_clients(host, node)
 
 
-def _await_api_clients(host: Host) -> None:
+def _await_api_clients(host: Host, node: MemberNode) -> None:
     """These exit when they lose the API server. Until they are back, no quota counts and no node joins."""
     pods = [pod for pod in _API_CLIENTS if host.exists(manifest_of(pod))]
 
     def stopped() -> list[str]:
-        return [pod for pod in pods if not containers.running(host, [pod])]
+        return [pod for pod in pods if not containers.of_static_pod(host, pod, node["name"])]
 
     if not host.wait_for(lambda: not stopped(), timeout=RESTART_PATIENCE, pause=1):
         raise Refusal(

@@ -106,6 +106,17 @@ def test_a_change_of_the_api_server_ends_when_the_pods_that_lost_it_run_again(ho
     assert host.read(MANIFEST) == "another that works"
 
 
+def test_the_scheduler_of_an_add_on_is_not_taken_for_the_control_planes(host):
+    host.write(control_plane.manifest_of("kube-scheduler"), "unchanged")
+    listing = "ctr --namespace k8s.io containers list --quiet "
+    of_that_name = """'labels."io.kubernetes.container.name"==kube-scheduler'"""
+    host.answer(listing + of_that_name, "hami\n")
+    host.answer("ctr --namespace k8s.io tasks list", "hami\n")
+
+    with pytest.raises(Refusal, match="kube-scheduler did not start again"):
+        up(host, "another that works")
+
+
 def test_a_change_that_keeps_the_controllers_from_starting_is_put_back(host):
     host.write(control_plane.manifest_of("kube-controller-manager"), "unchanged")
 
