@@ -38,14 +38,7 @@ def configuration(stack: Stack) -> dict[str, Any]:
         "health": {"healthProbeBindAddress": ":8081"},
         "metrics": {"bindAddress": ":8443"},
         "webhook": {"port": 9443},
-        # The times outlast a restart of the only API server. Kueue exits when it cannot renew its lease, and
-        # hangs if it starts while the API is away. Until then, queued teams could create no pod.
-        "leaderElection": {
-            "leaderElect": True,
-            "resourceName": "c1f6bfd2.kueue.x-k8s.io",
-            "leaseDuration": "90s",
-            "renewDeadline": "75s",
-        },
+        "leaderElection": _election(stack),
         "controller": {"groupKindConcurrency": {"Job.batch": 5, "Pod": 5, "Workload.kueue.x-k8s.io": 10}},
         "clientConnection": {"qps": 300, "burst": 500},
         # The chart copies this to the webhooks, which fail closed.
@@ -63,6 +56,27 @@ def configuration(stack: Stack) -> dict[str, Any]:
             "TASFailedNodeReplacementFailFast": False,
             "VisibilityOnDemand": False,
         },
+    }
+
+
+def _election(stack: Stack) -> dict[str, Any]:
+    """A single pod holds no election.
+
+    A pod that has waited for the lease admits work up to a lease's duration before it reads the cohorts.
+    Meanwhile it sees no idle GPU outside a team's share, and stops the team's Jobs for a new notebook.
+    The price is that two pods act for the seconds of a rollout. Stopping the old one first would take the
+    webhooks away while the same run writes the queues.
+    """
+    manager = stack.addons.settings(KUEUE.key).values.get("controllerManager")
+    if not isinstance(manager, dict) or manager.get("replicas", 1) == 1:
+        return {"leaderElect": False}
+    # The times outlast a restart of the only API server. Kueue exits when it cannot renew its lease, and
+    # hangs if it starts while the API is away. Until then, queued teams could create no pod.
+    return {
+        "leaderElect": True,
+        "resourceName": "c1f6bfd2.kueue.x-k8s.io",
+        "leaseDuration": "90s",
+        "renewDeadline": "75s",
     }
 
 

@@ -315,6 +315,20 @@ def test_a_quarantined_node_keeps_its_job_and_is_no_capacity(cluster, a, b):
     b.await_running("five", pods=5)
 
 
+def test_after_a_crash_of_kueue_a_new_notebook_takes_idle_cards_and_stops_no_job(cluster, a):
+    a.submit("own", 2)
+    own = a.await_running("own")
+    [manager] = cluster.get("pods", "--namespace=kueue-system")["items"]
+    container = manager["status"]["containerStatuses"][0]["containerID"].partition("://")[2]
+
+    cluster.lab.hosts[manager["spec"]["nodeName"]].run(f"ctr -n k8s.io tasks kill --signal KILL {container}")
+
+    notebook = pod("notebook", "sleep 3600", {GPU: 2})
+    eventually(lambda: "created" in a.create(notebook, check=False), "Kueue")
+    a.await_running("notebook")
+    assert a.running("own") == own
+
+
 def test_with_kueue_down_the_rest_of_the_cluster_works(cluster, a):
     scale = ("scale", "deployment/kueue-controller-manager", "--namespace=kueue-system")
     cluster.kubectl(*scale, "--replicas=0")

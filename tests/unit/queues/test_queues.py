@@ -60,6 +60,16 @@ def test_objects_and_values_pass_the_schemas_of_the_pinned_version():
     assert list(unknown_keys(chart.values, defaults_of(chart), "kueue")) == []
 
 
+@pytest.mark.parametrize(
+    ("manager", "elects"), [({}, False), ({"replicas": 1}, False), ({"replicas": 2}, True), (None, False)]
+)
+def test_kueue_waits_for_no_lease_unless_the_stack_gives_it_a_second_pod(manager, elects):
+    addons = {"kueue": {"values": {"controllerManager": manager}}}
+    stack = stack_of(EVERY_MODE, namespaces={"a": team()}, addons=addons)
+
+    assert configuration(stack)["leaderElection"]["leaderElect"] is elects
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_the_shares_and_what_is_unassigned_come_to_the_pools_capacity(seed):
     dice = random.Random(seed)
