@@ -62,9 +62,8 @@ async def deliver_once(login: Login, action: Action[RequestT], request: RequestT
 async def _upload(sftp: asyncssh.SFTPClient) -> None:
     """An earlier command may be running from the archive, so it is never written in place."""
     name, archive = agent_archive.name_on_hosts(), agent_archive.archive()
-    with suppress(asyncssh.SFTPNoSuchFile):
-        if (await sftp.stat(name)).size == len(archive):
-            return
+    if await _is_uploaded(sftp):
+        return
     # The agent removes a draft that a cut connection left, along with its older versions.
     draft = f"{name.removesuffix('.pyz')}-{secrets.token_hex(4)}.pyz"
     try:
@@ -74,4 +73,12 @@ async def _upload(sftp: asyncssh.SFTPClient) -> None:
     except asyncssh.SFTPError:
         with suppress(asyncssh.SFTPError):
             await sftp.remove(draft)
-        raise
+        # Hosts may share a home folder. An agent that removed this draft runs from a finished upload.
+        if not await _is_uploaded(sftp):
+            raise
+
+
+async def _is_uploaded(sftp: asyncssh.SFTPClient) -> bool:
+    with suppress(asyncssh.SFTPNoSuchFile):
+        return (await sftp.stat(agent_archive.name_on_hosts())).size == len(agent_archive.archive())
+    return False

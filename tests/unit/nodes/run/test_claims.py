@@ -120,6 +120,18 @@ def test_a_copy_that_was_cut_short_is_replaced(host):
     assert list(host.files().values()) == [agent_archive.archive()]
 
 
+def test_a_draft_that_the_agent_of_another_host_with_this_home_removed_is_no_error(host, monkeypatch):
+    async def lose_the_race(*_):
+        (host.home / agent_archive.name_on_hosts()).write_bytes(agent_archive.archive())
+        raise asyncssh.SFTPFailure("Stale file handle")
+
+    monkeypatch.setattr(asyncssh.SFTPClient, "posix_rename", lose_the_race)
+
+    host.claim()
+
+    assert list(host.files()) == [agent_archive.name_on_hosts()] and len(host.commands) == 1
+
+
 def test_a_login_script_that_never_ends_fails_the_run(host, monkeypatch):
     async def block(*_, **__):
         await asyncio.Event().wait()
