@@ -73,6 +73,7 @@ def _policy(stack: Stack, subject: Subject) -> dict[str, Any]:
         _put(subject.template, "/spec/nodeSelector", POOL_LABEL, "variables.pool"),
         *_near_each_other(stack, subject),
         *_for_hami(stack, subject),
+        *_requests_from_limits(subject),
     ]
     # Work that fits none of the team's pools gets no queue, and is then refused.
     patches = [f"variables.pool == '' ? [] : ({text})" for text in patches]
@@ -162,6 +163,23 @@ def _for_hami(stack: Stack, subject: Subject) -> Iterator[str]:
                 yield _change(subject, name, f"!({is_fractional}) && {has_it}", side, part)
 
 
+def _requests_from_limits(subject: Subject) -> Iterator[str]:
+    """Gives a Job the requests that the API server gives its pods.
+
+    After a restart, Kueue may read a running Job's requests alone. It would take the GPUs of a Job that has
+    only limits for free ones, and bind new work to that full node.
+    """
+    if subject.queue != JOBS:
+        return
+    limits, requests = "c.resources.limits", "c.resources.?requests.orValue({})"
+    names = f"{requests}.map(key, key) + {limits}.filter(key, !(key in {requests}))"
+    amount = f"string(key in {requests} ? {requests}[key] : {limits}[key])"
+    value = f"({names}).transformMapEntry(place, key, {{key: {amount}}})"
+    for name in _LISTS:
+        operation = f"op: 'add', value: {value}"
+        yield _in_containers(subject, name, "c.?resources.?limits.hasValue()", "requests", operation)
+
+
 def _put(template: str, place: str, key: str, value: str) -> str:
     """Patches that set one key of a map, which may not exist yet. `value` is an expression."""
     path, exists = template + place, f"object{template}{place.replace('/', '/?')}".replace("/", ".")
@@ -172,8 +190,12 @@ def _put(template: str, place: str, key: str, value: str) -> str:
 
 def _change(subject: Subject, containers: str, condition: str, side: str, resource: str, to: str = "") -> str:
     """Patches that set a resource, or remove it, in each container `c` that meets the condition."""
-    start, end = f"{subject.template}/spec/{containers}/", f"/resources/{side}/{_escaped(resource)}"
     operation = f"op: 'add', value: {_literal(to)}" if to else "op: 'remove'"
+    return _in_containers(subject, containers, condition, f"{side}/{_escaped(resource)}", operation)
+
+
+def _in_containers(subject: Subject, containers: str, condition: str, place: str, operation: str) -> str:
+    start, end = f"{subject.template}/spec/{containers}/", f"/resources/{place}"
     patch = f"JSONPatch{{{operation}, path: {_literal(start)} + string(i) + {_literal(end)}}}"
     return f"{subject.cel('/spec')}.?{containers}.orValue([]).transformList(i, c, {condition}, {patch})"
 

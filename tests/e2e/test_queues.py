@@ -315,7 +315,21 @@ def test_a_quarantined_node_keeps_its_job_and_is_no_capacity(cluster, a, b):
     b.await_running("five", pods=5)
 
 
-def test_after_a_crash_of_kueue_a_new_notebook_takes_idle_cards_and_stops_no_job(cluster, a):
+def test_a_job_gets_the_requests_that_its_pods_will_have(a):
+    item = job("a", "mixed", {GPU: 1, "cpu": 2})
+    spec = item["spec"]["template"]["spec"]
+    spec["containers"][0]["resources"]["requests"] = {"cpu": "100m", "memory": "1Gi"}
+    spec["containers"].append({"name": "bare", "image": BUSYBOX})
+    spec["initContainers"] = [{"name": "first", "image": BUSYBOX, "resources": {"limits": {GPU: 2}}}]
+
+    made = a.kubectl("create", "--dry-run=server", "--output=json", "-f", "-", input=json.dumps(item))
+
+    spec = json.loads(made)["spec"]["template"]["spec"]
+    requests = [each["resources"].get("requests") for each in spec["containers"] + spec["initContainers"]]
+    assert requests == [{GPU: "1", "cpu": "100m", "memory": "1Gi"}, None, {GPU: "2"}]
+
+
+def test_after_a_crash_kueue_lends_at_once_knows_the_full_nodes_and_stops_no_job(cluster, a):
     a.submit("own", 2)
     own = a.await_running("own")
     [manager] = cluster.get("pods", "--namespace=kueue-system")["items"]
@@ -323,10 +337,11 @@ def test_after_a_crash_of_kueue_a_new_notebook_takes_idle_cards_and_stops_no_job
 
     cluster.lab.hosts[manager["spec"]["nodeName"]].run(f"ctr -n k8s.io tasks kill --signal KILL {container}")
 
-    notebook = pod("notebook", "sleep 3600", {GPU: 2})
-    eventually(lambda: "created" in a.create(notebook, check=False), "Kueue")
+    eventually(lambda: "created" in a.create(job("a", "extra", {GPU: 2}), check=False), "Kueue")
+    extra = a.await_running("extra")
+    a.create(pod("notebook", "sleep 3600", {GPU: 2}))
     a.await_running("notebook")
-    assert a.running("own") == own
+    assert (a.running("own"), a.running("extra")) == (own, extra)
 
 
 def test_with_kueue_down_the_rest_of_the_cluster_works(cluster, a):
