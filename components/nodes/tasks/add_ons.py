@@ -50,7 +50,7 @@ def workloads(api: ApiClient) -> dict[tuple[str, str], Any]:
 
 def unready(api: ApiClient, kind: str, item: Request, active: Collection[str]) -> str | None:
     """A DaemonSet's pods count only on the `active` nodes, as the others may be off."""
-    status = item["status"]
+    status, must_stay_up = item["status"], bool(item["spec"].get("minReadySeconds"))
     if status.get("observedGeneration", 0) < item["metadata"].get("generation", 0):
         return "its latest change has not been taken up."
     if kind == "Deployment":
@@ -60,7 +60,8 @@ def unready(api: ApiClient, kind: str, item: Request, active: Collection[str]) -
         )
         ready = max(status.get("readyReplicas", 0) - outdated, 0)
     else:
-        ready, wanted = status.get("numberReady", 0), status.get("desiredNumberScheduled", 0)
+        ready = status.get("numberAvailable" if must_stay_up else "numberReady", 0)
+        wanted = status.get("desiredNumberScheduled", 0)
         if _goes_on_rolling(item, ready, wanted):
             return f"{status.get('updatedNumberScheduled', 0)} of {wanted} pods are up to date."
     if ready >= wanted:
@@ -73,7 +74,9 @@ def unready(api: ApiClient, kind: str, item: Request, active: Collection[str]) -
     ]
     if kind == "DaemonSet":
         here = [pod for pod in pods if _node_of(pod) in active]
-        if len(pods) >= wanted and all(is_ready(pod) and not is_ending(pod) for pod in here):
+        is_too_early = must_stay_up and ready < sum(is_ready(pod) for pod in pods)
+        is_up = all(is_ready(pod) and not is_ending(pod) for pod in here)
+        if len(pods) >= wanted and is_up and not is_too_early:
             return None
         pods = here
     elif _only_lacks_absent_nodes(pods, active):

@@ -5,6 +5,7 @@ updateStrategy:
   type: RollingUpdate
   rollingUpdate:
     maxUnavailable: 1
+minReadySeconds: 3
 template:
   metadata:
     labels:

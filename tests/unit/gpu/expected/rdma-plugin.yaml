@@ -14,6 +14,7 @@ spec:
     type: RollingUpdate
     rollingUpdate:
       maxUnavailable: 1
+  minReadySeconds: 3
   template:
     metadata:
       labels:

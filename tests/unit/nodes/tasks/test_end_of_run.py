@@ -279,3 +279,16 @@ def test_a_control_plane_that_is_made_anew_gets_its_role_back(api):
     change = labels.patch_for(node, {"labels": {}, "taints": [], "ssh": "a"})
 
     assert change["metadata"]["labels"] == {"node-role.kubernetes.io/control-plane": ""}
+
+
+@pytest.mark.parametrize("counted_as_ready", [0, 1])
+def test_a_plugin_that_has_only_just_started_may_still_crash(api, counted_as_ready):
+    api.add_daemons("plugin", gpu_1=True, parked=False)
+    [daemons] = api.get(DAEMONS)["items"]
+    daemons["spec"]["minReadySeconds"] = 3
+    daemons["status"]["numberReady"] = counted_as_ready
+
+    assert add_ons.unready(api, "DaemonSet", daemons, ["gpu-1"]).startswith("0 of 2 pods are ready")
+
+    daemons["status"] |= {"numberReady": 1, "numberAvailable": 1}
+    assert add_ons.unready(api, "DaemonSet", daemons, ["gpu-1"]) is None
