@@ -33,8 +33,6 @@ def daemon_set(
     ours = {
         "selector": {"matchLabels": {"name": name}},
         "updateStrategy": rolling_update(max_unavailable(stack)),
-        # A plugin has no probe, so one that crashes as it starts is Ready for a moment.
-        "minReadySeconds": 3,
         "template": {
             "metadata": metadata,
             "spec": {"priorityClassName": "system-node-critical", "tolerations": ANY_TAINT, **pod},

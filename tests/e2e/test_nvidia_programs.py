@@ -70,7 +70,7 @@ def program_with(cluster, file, right, wrong):
         file: (right, wrong),
         "nodes/tasks/verify.py": ("_NODE_PATIENCE = 20 * 60", "_NODE_PATIENCE = 60"),
     }
-    edits["nodes/tasks/add_ons.py"] = ("_PATIENCE = 20 * 60", "_PATIENCE = 60")
+    edits["nodes/tasks/add_ons.py"] = ("PATIENCE = 20 * 60", "PATIENCE = 60")
     for name, (old, new) in edits.items():
         path = cluster.folder / "components" / name
         assert old in path.read_text()

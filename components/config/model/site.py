@@ -83,8 +83,8 @@ class Proxy(Section):
     """Whether charts are downloaded through the proxy. Set this to false if the machine that runs Pulumi is
     outside the site and cannot reach the proxy."""
     no_proxy: list[NoProxyEntry] = []
-    """Names, addresses and ranges to reach without the proxy. gpucluster adds the nodes' addresses and the
-    cluster's own ranges and names for you."""
+    """Names, addresses and ranges to reach without the proxy. gpucluster adds each host's own address, the
+    API's address, and the cluster's ranges and names."""
 
     @field_validator("no_proxy", mode="before")
     @classmethod

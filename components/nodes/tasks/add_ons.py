@@ -12,22 +12,27 @@ from .probes import troubles
 
 OF_KUBEADM = {"kube-system/coredns": "Deployment", "kube-system/kube-proxy": "DaemonSet"}
 _OPERATOR, _VALIDATOR = "gpu-operator", "nvidia-operator-validator"
-_PATIENCE = 20 * 60
+PATIENCE = 20 * 60
 _SCHEDULER_PATIENCE, _OPERATOR_DELAY = 20, 20
 _NO_NODE = "No node takes it"
 
 
-def await_ready(api: ApiClient, places: Sequence[str], active: Collection[str]) -> list[str]:
+def await_ready(api: ApiClient, places: Collection[str], active: Collection[str]) -> list[str]:
     """`places` are namespaces, single workloads as `namespace/name`, or `release NAME`.
 
     Returns a warning for each workload that has no node to run on, because waiting would not help it.
     """
-    started, told = time.monotonic(), ""
-    while found := dict(_faults(api, {*places, *OF_KUBEADM}, active)):
-        waited, lines = time.monotonic() - started, [f"{place}: {fault}" for place, fault in found.items()]
+    started = moved = time.monotonic()
+    most_updated, told = 0, ""
+    while found := dict(_faults(api, places, active)):
+        now, lines = time.monotonic(), [f"{place}: {fault}" for place, fault in found.items()]
+        waited = now - started
         if waited > _SCHEDULER_PATIENCE and all(_NO_NODE in fault for fault in found.values()):
             return [" ".join(line.split()) for line in lines]
-        if waited > _PATIENCE:
+        # A rollout takes one node at a time, so on many nodes a healthy one outlasts any fixed limit.
+        if (updated := _updated_pods(api, places)) > most_updated:
+            most_updated, moved = updated, now
+        if now - moved > PATIENCE:
             raise TaskFailed(
                 "\n".join([*lines, "See `kubectl describe` of these, mend them, and run again."])
             )
@@ -48,9 +53,20 @@ def workloads(api: ApiClient) -> dict[tuple[str, str], Any]:
     }
 
 
+def awaited(api: ApiClient, places: Collection[str]) -> dict[tuple[str, str], Any]:
+    """The workloads in `places` and those of kubeadm, except any that someone has scaled to zero."""
+    found = {}
+    for (kind, place), item in sorted(workloads(api).items()):
+        release = item["metadata"].get("annotations", {}).get("meta.helm.sh/release-name")
+        names = {place, place.partition("/")[0], f"release {release}"}
+        if not names.isdisjoint({*places, *OF_KUBEADM}) and item["spec"].get("replicas") != 0:
+            found[kind, place] = item
+    return found
+
+
 def unready(api: ApiClient, kind: str, item: Request, active: Collection[str]) -> str | None:
     """A DaemonSet's pods count only on the `active` nodes, as the others may be off."""
-    status, must_stay_up = item["status"], bool(item["spec"].get("minReadySeconds"))
+    status = item["status"]
     if status.get("observedGeneration", 0) < item["metadata"].get("generation", 0):
         return "its latest change has not been taken up."
     if kind == "Deployment":
@@ -60,8 +76,7 @@ def unready(api: ApiClient, kind: str, item: Request, active: Collection[str]) -
         )
         ready = max(status.get("readyReplicas", 0) - outdated, 0)
     else:
-        ready = status.get("numberAvailable" if must_stay_up else "numberReady", 0)
-        wanted = status.get("desiredNumberScheduled", 0)
+        ready, wanted = status.get("numberReady", 0), status.get("desiredNumberScheduled", 0)
         if _goes_on_rolling(item, ready, wanted):
             return f"{status.get('updatedNumberScheduled', 0)} of {wanted} pods are up to date."
     if ready >= wanted:
@@ -74,9 +89,7 @@ def unready(api: ApiClient, kind: str, item: Request, active: Collection[str]) -
     ]
     if kind == "DaemonSet":
         here = [pod for pod in pods if _node_of(pod) in active]
-        is_too_early = must_stay_up and ready < sum(is_ready(pod) for pod in pods)
-        is_up = all(is_ready(pod) and not is_ending(pod) for pod in here)
-        if len(pods) >= wanted and is_up and not is_too_early:
+        if len(pods) >= wanted and all(is_ready(pod) and not is_ending(pod) for pod in here):
             return None
         pods = here
     elif _only_lacks_absent_nodes(pods, active):
@@ -85,6 +98,10 @@ def unready(api: ApiClient, kind: str, item: Request, active: Collection[str]) -
     refusal = next((entry for entry in conditions if entry.get("reason") == "Unschedulable"), None)
     why = f"{_NO_NODE}: {refusal.get('message', '')[:300]}" if refusal else troubles(pods)
     return f"{ready} of {wanted} pods are ready. {why}".strip()
+
+
+def _updated_pods(api: ApiClient, places: Collection[str]) -> int:
+    return sum(item["status"].get("updatedNumberScheduled", 0) for item in awaited(api, places).values())
 
 
 def _only_lacks_absent_nodes(pods: Sequence[Request], active: Collection[str]) -> bool:
@@ -110,11 +127,8 @@ def _faults(api: ApiClient, places: Collection[str], active: Collection[str]) ->
         yield _OPERATOR, f"it has not validated {', '.join(nodes[:5])}."
     elif _OPERATOR in places and _has_just_changed(api):
         yield _OPERATOR, "it has just changed, and may yet replace its operands."
-    for (kind, place), item in sorted(workloads(api).items()):
-        release = item["metadata"].get("annotations", {}).get("meta.helm.sh/release-name")
-        is_awaited = not {place, place.partition("/")[0], f"release {release}"}.isdisjoint(places)
-        # Do not wait for a workload that someone has scaled to zero.
-        if is_awaited and item["spec"].get("replicas") != 0 and (fault := unready(api, kind, item, active)):
+    for (kind, place), item in awaited(api, places).items():
+        if fault := unready(api, kind, item, active):
             yield place, fault
 
 

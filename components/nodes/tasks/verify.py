@@ -12,7 +12,7 @@ from ...config.modes import POOL_LABEL
 from ...kube.client import ApiClient, is_ready
 from ..membership.departures import workloads_on
 from ..membership.work import deferred_change
-from . import Request, TaskFailed, add_ons, coredns, flannel, queues, rollouts, standing
+from . import Request, TaskFailed, add_ons, coredns, flannel, queues, rollouts, standing, steadiness
 from .probes import holds_within, look_up, remove_leftovers, troubled_pods, try_volume
 
 # A driver container builds its modules on first start.
@@ -33,16 +33,18 @@ def verify(request: Request, secrets: Request) -> None:
         flannel.roll_out(api, ready)
     rollouts.widen_for_gpu_nodes(api, nodes, promised, request.get("ownRollouts", ()))
     coredns.spread(api, nodes)
-    warnings = add_ons.await_ready(api, request["addOns"], set(promised) - set(faulty))
-    # In a new cluster, its pods may have had no node yet, or the other nodes may still have been tainted.
-    coredns.spread(api, list(api.items("/api/v1/nodes")))
-    faulty = _await_nodes(api, promised)  # A plugin that started meanwhile may offer something else.
-    remove_leftovers(api)
-    lookup = request["lookup"]
-    steady = [name for name in ready if name not in faulty] or ready
-    look_up(api, lookup if lookup["node"] in steady or not steady else {**lookup, "node": steady[0]})
-    for storage_class in request["classes"]:
-        try_volume(api, storage_class, lookup["image"])
+    active = set(promised) - set(faulty)
+    warnings = add_ons.await_ready(api, request["addOns"], active)
+    with steadiness.watching(api, request["addOns"], active):
+        # In a new cluster, its pods may have had no node yet, or the other nodes may still have been tainted.
+        coredns.spread(api, list(api.items("/api/v1/nodes")))
+        faulty = _await_nodes(api, promised)  # A plugin that started meanwhile may offer something else.
+        remove_leftovers(api)
+        lookup = request["lookup"]
+        steady = [name for name in ready if name not in faulty] or ready
+        look_up(api, lookup if lookup["node"] in steady or not steady else {**lookup, "node": steady[0]})
+        for storage_class in request["classes"]:
+            try_volume(api, storage_class, lookup["image"])
     standing.note_verified(api)
     warnings += queues.wind_down(api, request.get("queues", {}))
     warnings += [f"{name} {fault}" for name, fault in faulty.items()]

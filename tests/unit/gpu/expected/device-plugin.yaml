@@ -5,7 +5,6 @@ updateStrategy:
   type: RollingUpdate
   rollingUpdate:
     maxUnavailable: 1
-minReadySeconds: 3
 template:
   metadata:
     labels:

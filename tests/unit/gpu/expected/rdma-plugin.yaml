@@ -14,7 +14,6 @@ spec:
     type: RollingUpdate
     rollingUpdate:
       maxUnavailable: 1
-  minReadySeconds: 3
   template:
     metadata:
       labels:

@@ -281,14 +281,15 @@ def test_a_control_plane_that_is_made_anew_gets_its_role_back(api):
     assert change["metadata"]["labels"] == {"node-role.kubernetes.io/control-plane": ""}
 
 
-@pytest.mark.parametrize("counted_as_ready", [0, 1])
-def test_a_plugin_that_has_only_just_started_may_still_crash(api, counted_as_ready):
-    api.add_daemons("plugin", gpu_1=True, parked=False)
-    [daemons] = api.get(DAEMONS)["items"]
-    daemons["spec"]["minReadySeconds"] = 3
-    daemons["status"]["numberReady"] = counted_as_ready
+def test_a_rollout_may_take_long_while_it_moves_on_but_not_once_it_stands(api, monkeypatch):
+    api.add_daemons("plugin", gpu_1=False)
+    status = api.objects[f"{DAEMONS}/plugin"]["status"]
+    updated = itertools.count(1)
+    monkeypatch.setattr(
+        verify.time, "sleep", lambda _: status.update(updatedNumberScheduled=min(next(updated), 50))
+    )
 
-    assert add_ons.unready(api, "DaemonSet", daemons, ["gpu-1"]).startswith("0 of 2 pods are ready")
+    with pytest.raises(TaskFailed, match="plugin"):
+        add_ons.await_ready(api, ["gpu-operator"], PROMISED)
 
-    daemons["status"] |= {"numberReady": 1, "numberAvailable": 1}
-    assert add_ons.unready(api, "DaemonSet", daemons, ["gpu-1"]) is None
+    assert 50 < next(updated) < 75
