@@ -23,15 +23,15 @@ def await_ready(api: ApiClient, places: Collection[str], active: Collection[str]
     Returns a warning for each workload that has no node to run on, because waiting would not help it.
     """
     started = moved = time.monotonic()
-    most_updated, told = 0, ""
+    stages, told = set[int](), ""
     while found := dict(_faults(api, places, active)):
         now, lines = time.monotonic(), [f"{place}: {fault}" for place, fault in found.items()]
         waited = now - started
         if waited > _SCHEDULER_PATIENCE and all(_NO_NODE in fault for fault in found.values()):
             return [" ".join(line.split()) for line in lines]
         # A rollout takes one node at a time, so on many nodes a healthy one outlasts any fixed limit.
-        if (updated := _updated_pods(api, places)) > most_updated:
-            most_updated, moved = updated, now
+        if (updated := _updated_pods(api, places)) not in stages:
+            stages, moved = {*stages, updated}, now
         if now - moved > PATIENCE:
             raise TaskFailed(
                 "\n".join([*lines, "See `kubectl describe` of these, mend them, and run again."])

@@ -7,10 +7,12 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+from ...agent.contract.deferral import deferred_on
 from ...agent.kubernetes.pods import is_ending
 from ...kube.client import ApiClient
 from . import Request, TaskFailed, add_ons
 from .probes import troubles
+from .standing import is_quarantined
 
 _STEADY_SECONDS = 3
 _MOST_NAMED = 5
@@ -25,7 +27,7 @@ def watching(api: ApiClient, places: Collection[str], active: Collection[str]) -
     while True:
         time.sleep(max(0, looked + _STEADY_SECONDS - time.monotonic()))
         now, looked = _pods(api, places, active), time.monotonic()
-        shaky = [name for name, pod in now.items() if not _stayed_up(before.get(name, pod), pod)]
+        shaky = [name for name, pod in now.items() if name not in before or not _stayed_up(before[name], pod)]
         if not shaky:
             return
         if looked > deadline:
@@ -47,12 +49,15 @@ def _stayed_up(earlier: Request, later: Request) -> bool:
 def _pods(api: ApiClient, places: Collection[str], active: Collection[str]) -> dict[str, Request]:
     """The running pods of the awaited workloads on the active nodes, by `namespace/name`."""
     workloads = add_ons.awaited(api, places)
+    # The nodes are read each time, because a card can fail while we watch.
+    nodes = (node for node in api.items("/api/v1/nodes") if not (is_quarantined(node) or deferred_on(node)))
+    serving = {node["metadata"]["name"] for node in nodes}.intersection(active)
     return {
         f"{namespace}/{pod['metadata']['name']}": pod
         for namespace in sorted({item["metadata"]["namespace"] for item in workloads.values()})
         for pod in api.items(f"/api/v1/namespaces/{namespace}/pods")
         if pod["status"].get("phase") == "Running"
-        and pod["spec"]["nodeName"] in active
+        and pod["spec"]["nodeName"] in serving
         and not is_ending(pod)
         and any(owner in workloads for owner in _owners(pod["metadata"]))
     }

@@ -35,9 +35,9 @@ def verify(request: Request, secrets: Request) -> None:
     coredns.spread(api, nodes)
     active = set(promised) - set(faulty)
     warnings = add_ons.await_ready(api, request["addOns"], active)
+    # In a new cluster, its pods may have had no node yet, or the other nodes may still have been tainted.
+    coredns.spread(api, list(api.items("/api/v1/nodes")))
     with steadiness.watching(api, request["addOns"], active):
-        # In a new cluster, its pods may have had no node yet, or the other nodes may still have been tainted.
-        coredns.spread(api, list(api.items("/api/v1/nodes")))
         faulty = _await_nodes(api, promised)  # A plugin that started meanwhile may offer something else.
         remove_leftovers(api)
         lookup = request["lookup"]

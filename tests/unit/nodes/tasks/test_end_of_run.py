@@ -281,10 +281,11 @@ def test_a_control_plane_that_is_made_anew_gets_its_role_back(api):
     assert change["metadata"]["labels"] == {"node-role.kubernetes.io/control-plane": ""}
 
 
-def test_a_rollout_may_take_long_while_it_moves_on_but_not_once_it_stands(api, monkeypatch):
+@pytest.mark.parametrize("at_first", [0, 60], ids=["under way", "an operator has yet to start it"])
+def test_a_rollout_may_take_long_while_it_moves_on_but_not_once_it_stands(api, monkeypatch, at_first):
     api.add_daemons("plugin", gpu_1=False)
     status = api.objects[f"{DAEMONS}/plugin"]["status"]
-    updated = itertools.count(1)
+    status["updatedNumberScheduled"], updated = at_first, itertools.count(1)
     monkeypatch.setattr(
         verify.time, "sleep", lambda _: status.update(updatedNumberScheduled=min(next(updated), 50))
     )

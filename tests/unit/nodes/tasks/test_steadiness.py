@@ -5,9 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from components.agent.kubernetes.cordons import QUARANTINED
 from components.nodes.tasks import TaskFailed, steadiness, verify
 
-from ..fake_cluster import PODS, FakeCluster
+from ..fake_cluster import NODES, PODS, FakeCluster
 
 OWNERS = {"DaemonSet": {"kind": "DaemonSet", "name": "plugin"}}
 OWNERS["Deployment"] = {"kind": "ReplicaSet", "name": "plugin-5d8f"}
@@ -31,6 +32,7 @@ def with_plugin(kind="DaemonSet"):
     """Returns the API, the add-on's pod, and the status of its container."""
     api, place = FakeCluster(), {"name": "plugin", "namespace": "any"}
     api.add_node("gpu-1")["status"]["allocatable"] = {}
+    api.add_node("parked")
     counts = {"replicas": 1, "updatedReplicas": 1, "readyReplicas": 1}
     spec = {"replicas": 1, "selector": {}}
     api.add(f"/apis/apps/v1/{kind.lower()}s", {"metadata": place, "spec": spec, "status": counts})
@@ -114,3 +116,23 @@ def test_a_pod_that_is_parked_over_or_not_the_add_ons_holds_nothing_up(clock, pa
     watch(api)
 
     assert clock.now == 3
+
+
+def test_a_node_that_is_quarantined_meanwhile_holds_nothing_up(clock):
+    api, _, container = with_plugin()
+
+    with steadiness.watching(api, ["any/plugin"], ["gpu-1"]):
+        crash(container)
+        api.patch(f"{NODES}/gpu-1", {"metadata": {"annotations": {QUARANTINED: "true"}}})
+
+    assert clock.now == 3
+
+
+def test_a_pod_that_starts_meanwhile_is_watched_for_the_whole_time(clock):
+    api, pod, _ = with_plugin()
+    pod["status"]["phase"] = "Pending"
+
+    with steadiness.watching(api, ["any/plugin"], ["gpu-1"]):
+        pod["status"]["phase"] = "Running"
+
+    assert clock.now == 6
