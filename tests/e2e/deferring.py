@@ -3,7 +3,7 @@
 from components.agent.contract.deferral import deferred_on
 from lab.cluster import eventually, pod
 
-from .watching import cordoned
+from .watching import out_now
 
 OWN_CORES = {"cpuManagerPolicy": "static", "systemReserved": {"cpu": "500m"}}
 
@@ -32,10 +32,6 @@ def has_own_cores(cluster, node):
     return '"cpuManagerPolicy":"static"' in cluster.kubectl(
         "get", f"--raw=/api/v1/nodes/{node}/proxy/configz"
     )
-
-
-def out_now(cluster):
-    return cordoned(cluster.get("nodes")["items"])
 
 
 def deferred(cluster):

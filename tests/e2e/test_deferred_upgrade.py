@@ -9,10 +9,10 @@ from lab.build.kubernetes import UPGRADE
 from lab.cluster import Cluster
 from lab.site import HostSpec, Lab
 
-from .deferring import OWN_CORES, Job, await_that, deferred, has_own_cores, out_now
+from .deferring import OWN_CORES, Job, await_that, deferred, has_own_cores
 from .faults import FEW_ADD_ONS, answer
 from .stories import STORY, apply, fetch_by_name
-from .watching import etcd_members, history, most_out, order_out, versions
+from .watching import etcd_members, history, most_out, order_out, out_now, versions
 
 pytestmark = [*STORY, pytest.mark.long]
 

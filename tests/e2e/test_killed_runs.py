@@ -18,7 +18,7 @@ from lab.site import HostSpec, Lab
 
 from .runs import kill, output, start_up
 from .stories import STORY, fetch_by_name
-from .watching import cordoned, job, start_service, versions
+from .watching import job, out_now, start_service, versions
 
 pytestmark = [*STORY, pytest.mark.long]
 
@@ -86,7 +86,7 @@ def one_round(lab, hosts, seed):
 
     assert versions(cluster) == dict.fromkeys((control, worker), UPGRADE[1])
     assert seen.services == {name: {"kubelet", "containerd"} for name in (control, worker)}
-    assert not cordoned(cluster.get("nodes")["items"])
+    assert not out_now(cluster)
     assert fetch_by_name(cluster, control, worker) == "hello"
     print("".join(f"\nseed {seed}: {fault}" for fault in faults))
     return faults

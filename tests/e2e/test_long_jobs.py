@@ -11,10 +11,10 @@ from lab.cluster import Cluster
 from lab.simulated.nvidia_packages import DRIVER, driver_packages
 from lab.site import HostSpec, Lab
 
-from .deferring import OWN_CORES, Job, await_that, deferred, has_own_cores, out_now
+from .deferring import OWN_CORES, Job, await_that, deferred, has_own_cores
 from .faults import FEW_ADD_ONS, answer, boot_of
 from .stories import STORY, apply, boots
-from .watching import history, most_out, order_out
+from .watching import history, most_out, order_out, out_now
 
 pytestmark = [*STORY, pytest.mark.long]
 

@@ -10,7 +10,7 @@ from lab.site import HostSpec, Lab
 
 from .stories import STORY, apply, is_joined, node_names, pulse, settle
 from .tracebacks import has_traceback
-from .watching import cordoned
+from .watching import out_now
 from .work import QUICK_TO_NOTICE, Work
 
 pytestmark = STORY
@@ -65,10 +65,6 @@ def may_work(cluster, *who):
     return cluster.kubectl("auth", "can-i", "create", "pods", *who, check=False).strip() == "yes"
 
 
-def out_of_service(cluster):
-    return cordoned(cluster.get("nodes")["items"])
-
-
 def test_an_old_file_is_refused_at_preview_and_no_node_is_touched(cluster, settings, work):
     machine = pod("virt-launcher-db", "sleep 3600", nodeName="w-3")
     machine["metadata"]["labels"] = {"kubevirt.io": "virt-launcher"}
@@ -80,7 +76,7 @@ def test_an_old_file_is_refused_at_preview_and_no_node_is_touched(cluster, setti
         assert "still has jobs default/training; volumes default/results" in refused.stdout
         assert "still has virtual machines default/virt-launcher-db" in refused.stdout
 
-    assert node_names(cluster) == {"cp-1", *WORKERS} and not out_of_service(cluster)
+    assert node_names(cluster) == {"cp-1", *WORKERS} and not out_now(cluster)
     work.assert_unharmed()
     cluster.kubectl("delete", "pod", "virt-launcher-db")
 
@@ -91,9 +87,9 @@ def test_a_retired_node_waits_for_its_job_and_an_undo_returns_it(cluster, settin
     held = apply(cluster, retiring, check=False)
 
     assert "w-1 still runs default/training" in held.stdout
-    assert out_of_service(cluster) == {"w-1"}
+    assert out_now(cluster) == {"w-1"}
     apply(cluster, settings)
-    assert not out_of_service(cluster)
+    assert not out_now(cluster)
     work.assert_unharmed()
 
 

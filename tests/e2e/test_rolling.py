@@ -8,7 +8,7 @@ from lab.site import HostSpec, Lab, catalog
 
 from .stories import STORY, apply, fetch_by_name, node_names, pulse, settle
 from .tracebacks import has_traceback
-from .watching import cordoned, history, job, most_out, order_out, start_service, versions
+from .watching import history, job, most_out, order_out, out_now, start_service, versions
 
 pytestmark = [*STORY, pytest.mark.long]
 
@@ -42,10 +42,6 @@ def settings(cluster, lab):
             "cpu": {"nodes": cluster.nodes(*WORKERS)},
         },
     }
-
-
-def out_now(cluster):
-    return cordoned(cluster.get("nodes")["items"])
 
 
 def test_the_cluster_comes_up_behind_a_load_balancer(cluster, lab, settings):

@@ -17,7 +17,7 @@ from lab.site.settings import merged
 
 from .runs import kill, output, start_up
 from .stories import apply, pulse
-from .watching import cordoned, history, order_out
+from .watching import history, order_out, out_now
 
 # No story: each test leaves the cluster as it found it.
 pytestmark = [pytest.mark.long, pytest.mark.skipif(bool(why_no_lab()), reason=f"no lab: {why_no_lab()}")]
@@ -75,10 +75,6 @@ def jobs(cluster):
 
 def slots(cluster):
     return cluster.get("configmap", SLOTS, "--namespace=kube-system").get("data", {})
-
-
-def out_now(cluster):
-    return cordoned(cluster.get("nodes")["items"])
 
 
 def services(cluster):

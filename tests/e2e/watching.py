@@ -145,6 +145,10 @@ def cordoned(nodes):
     return {node["metadata"]["name"] for node in nodes if node["spec"].get("unschedulable")}
 
 
+def out_now(cluster):
+    return cordoned(cluster.get("nodes")["items"])
+
+
 def order_out(states):
     return list(dict.fromkeys(name for nodes in states for name in sorted(cordoned(nodes))))
 
